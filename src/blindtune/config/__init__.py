@@ -1,0 +1,1 @@
+"""The four TOML files, parsed once into frozen objects."""

@@ -1,0 +1,181 @@
+"""What the engine, the samplers and the targets expect of each other."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from blindtune.config.schema import RunFile
+from blindtune.errors import FitFailed
+from blindtune.model import Measurement, Params, Trial
+from blindtune.objective import Objective
+from blindtune.space import Space, identity
+from blindtune.workers.local import Task
+
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    @property
+    def capacity(self) -> int: ...
+    def submit(self, task: Task, *arguments: Any) -> Future[dict[str, Any]]: ...
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Status:
+    phase: str
+    trials: int
+    best_score: float | None
+    fraction: float
+    seconds_left: float | None
+
+
+class Progress:
+    """Hears how a study is going. This one says nothing."""
+
+    def say(self, message: str) -> None:
+        """Something that the user should read."""
+
+    def failed(self, message: str) -> None:
+        """Why a trial failed."""
+
+    def update(self, status: Status) -> None:
+        """Where the study stands now."""
+
+
+class Fits(Protocol):
+    """Runs tasks in workers, each at most once in the life of a study folder."""
+
+    async def fit(self, task: Task, *arguments: Any) -> dict[str, Any]:
+        """A fit, which counts towards the plan. Raises FitFailed."""
+
+    async def compute(self, task: Task, *arguments: Any) -> dict[str, Any]:
+        """Lighter work, such as measuring across fits. Raises FitFailed."""
+
+    def key(self, task: Task, *arguments: Any) -> str:
+        """The name under which the result is stored."""
+
+
+async def all_in_order(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Await all at once. Of several failures the first in order is raised, not the first in time."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    errors = [result for result in results if isinstance(result, BaseException)]
+    if errors:
+        raise min(errors, key=lambda error: isinstance(error, FitFailed))
+    return [result for result in results if not isinstance(result, BaseException)]
+
+
+class Evaluator(ABC):
+    @abstractmethod
+    async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
+        """Measure one setting. Raises FitFailed."""
+
+    async def preview(self, fits: Fits, params: Params) -> float | None:
+        """A cheaper, rougher score to prune on, where there is one."""
+        return None
+
+
+class Searched(Protocol):
+    """A finished search."""
+
+    trials: list[Trial]
+
+    def add_sweep(self, point: Params, measurement: Measurement) -> None: ...
+
+
+class Session(Protocol):
+    """What the engine lends a target while it concludes."""
+
+    @property
+    def fits(self) -> Fits: ...
+    def begin(self, phase: str) -> None: ...
+    async def search_again(self, evaluator: Evaluator) -> Searched:
+        """Search something else in the same way, adding no rows to the study."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The end of a study: `summary` joins summary.json and `findings` feed the report.
+
+    `tables` (Arrow tables) and `arrays` become files, under their paths in the study folder.
+    """
+
+    best_trial_id: int
+    summary: dict[str, Any] = field(default_factory=dict)
+    findings: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class Target(Evaluator):
+    """Something to tune. Building one checks its inputs, and neither fits nor writes anything."""
+
+    space: Space
+    objective: Objective
+    defaults: Params
+    """The point of trial 0."""
+    directions: dict[str, int]
+    """+1 or -1 for each metric that has a better direction."""
+    fits_per_trial: int
+    notes: list[str]
+    """What the user should know before the first fit. The report repeats it."""
+    inputs: dict[str, Any]
+    """Digests of what the study reads, under the names by which a refused resume reports them."""
+    libraries: Sequence[str]
+    context: object
+    """The first argument of every task. Each worker receives it once."""
+    environment: Mapping[str, str]
+    summary_keys: Sequence[str] = ()
+    """What `conclude` adds to summary.json. They are null until then."""
+
+    @property
+    def front_metrics(self) -> list[str]:
+        return list(self.objective.directions)
+
+    def planned_fits(self, n_trials: int) -> int:
+        return n_trials * self.fits_per_trial
+
+    async def prepare(self, progress: Progress) -> None:
+        """Work that comes before the first trial."""
+        return
+
+    @abstractmethod
+    async def conclude(self, session: Session, search: Searched) -> Outcome:
+        """Choose the winner among trials of which at least one is usable."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    reason: str
+
+
+class Sampler(ABC):
+    """Proposes trials 1, 2, ... in order, from the seed and the finished trials alone."""
+
+    def __init__(self, target: Target, run: RunFile) -> None:
+        self.target, self.run = target, run
+        self.space, self.seed = target.space, run.optimize.seed
+        self._tried: set[str] = set()
+        self.claim(target.defaults)
+
+    def claim(self, point: Params) -> bool:
+        """Reserve a point; False if its settings were proposed before."""
+        key = identity(self.space.resolve(point))
+        new = key not in self._tried
+        self._tried.add(key)
+        return new
+
+    def natural_length(self) -> int | None:
+        """The number of trials to allow when the user names none, if the sampler ends by itself."""
+        return None
+
+    def needs(self, trial_id: int) -> int:
+        """How many of the first trials must be finished before this one is proposed."""
+        return 0
+
+    @abstractmethod
+    def propose(self, trial_id: int, finished: Sequence[Trial]) -> Params | Stop:
+        """A point that `claim` has accepted, or the reason to stop."""

@@ -1,0 +1,1 @@
+"""The study folder: its lock, its record and its stored fits."""
