@@ -1,0 +1,117 @@
+"""One study from its first trial to its outcome, with its record kept current on the way."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from blindtune.contracts import Evaluator, Outcome, Progress, Sampler, Status, Target, Workers
+from blindtune.engine.runner import Runner
+from blindtune.engine.search import GAVE_UP, Search
+from blindtune.errors import FitFailed, StudyFailed
+from blindtune.model import Record, Trial
+from blindtune.store.fits import FitStore
+
+TICK_SECONDS = 0.25
+PUBLISH_SECONDS = 2.0
+
+
+class Engine:
+    def __init__(
+        self,
+        target: Target,
+        new_sampler: Callable[[], Sampler],
+        record: Record,
+        store: FitStore,
+        workers: Workers,
+        progress: Progress,
+    ) -> None:
+        self._target, self._new_sampler, self._record = target, new_sampler, record
+        self._workers, self._progress = workers, progress
+        self._n_trials: int = record.settings["optimize"]["n_trials"]
+        self._in_flight: int = record.settings["optimize"]["trials_in_flight"]
+        self._sampler = new_sampler()
+        self._phase = "starting"
+        self._said_held_back = False
+        self.fits = Runner(store, workers)
+        self._search = Search(self._sampler, target, self.fits, self._report_failure)
+
+    async def run(self, publish: Callable[[Record], None]) -> tuple[Record, Outcome | None]:
+        """The finished record, and the outcome if a trial is usable. `publish` gets partial records."""
+        work = asyncio.create_task(self._work())
+        published, cost = time.monotonic(), 0.0
+        while (await asyncio.wait([work], timeout=TICK_SECONDS))[1]:
+            self._show_status()
+            # While only stored fits are replayed, the files already show at least as much.
+            if self.fits.has_new_results and time.monotonic() - published > max(PUBLISH_SECONDS, 20 * cost):
+                started = time.monotonic()
+                publish(self.snapshot("running"))
+                published = time.monotonic()
+                cost = published - started
+        outcome = work.result()
+        record = replace(self.snapshot(self._search.stop_reason), status="complete")
+        if outcome:
+            found = {key: getattr(outcome, key) for key in ("best_trial_id", "summary", "findings")}
+            record = replace(record, **found)
+        if outcome is None or record.stop_reason in GAVE_UP:
+            self.fits.forget_failures()
+        return record, outcome
+
+    def snapshot(self, stop_reason: str) -> Record:
+        trials = self._search.finished
+        ranked = self._target.objective.ranked(trials)
+        best = ranked[0].trial_id if ranked else None
+        return replace(self._record, stop_reason=stop_reason, trials=trials, best_trial_id=best)
+
+    def begin(self, phase: str) -> None:
+        self._phase = phase
+        self._show_status()
+
+    async def search_again(self, evaluator: Evaluator) -> Search:
+        search = Search(self._new_sampler(), evaluator, self.fits)
+        await search.run(self._n_trials, self._window)
+        return search
+
+    async def _work(self) -> Outcome | None:
+        await self._target.prepare(self._progress)
+        self.begin("searching")
+        await self._search.run(self._n_trials, self._window)
+        if not any(trial.usable for trial in self._search.trials):
+            return None
+        try:
+            return await self._target.conclude(self, self._search)
+        except FitFailed as failure:
+            self.fits.forget_failures()
+            raise StudyFailed(f"A fit after the search failed: {failure.reason}. {failure.detail}") from None
+
+    def _window(self) -> int:
+        return max(self._in_flight, 2 * self._workers.capacity)
+
+    def _show_status(self) -> None:
+        record = self.snapshot("running")
+        searching = self._phase in ("starting", "searching")
+        planned = self._target.planned_fits(self._n_trials if searching else self._searched(record))
+        left, pace = max(planned - self.fits.fits_done, 0), self.fits.seconds_per_fit()
+        best = record.best.score if record.best else None
+        fraction = 1 - left / max(planned, 1)
+        self._progress.update(
+            Status(self._phase, self._searched(record), best, fraction, pace and pace * left)
+        )
+        self._say_if_held_back()
+
+    @staticmethod
+    def _searched(record: Record) -> int:
+        return sum(trial.stage == "search" for trial in record.trials)
+
+    def _say_if_held_back(self) -> None:
+        usable, capacity = self._in_flight * self._target.fits_per_trial, self._workers.capacity
+        adaptive = self._sampler.run.optimize.sampler.startswith("optuna")
+        if adaptive and usable < capacity and not self._said_held_back:
+            self._said_held_back = True
+            self._progress.say(
+                f"trials_in_flight = {self._in_flight} gives work to only {usable} of {capacity} workers. "
+                f"A new study with {-(-2 * capacity // self._target.fits_per_trial)} would keep all busy."
+            )
+
+    def _report_failure(self, trial: Trial, detail: str) -> None:
+        self._progress.failed(f"Trial {trial.trial_id} failed: {trial.error}\n{detail}".rstrip())

@@ -1,0 +1,39 @@
+"""Every combination of the parameters' values."""
+
+import itertools
+import random
+from collections.abc import Sequence
+
+from blindtune.config.schema import RunFile
+from blindtune.contracts import Sampler, Stop, Target
+from blindtune.errors import InputError
+from blindtune.limits import MAX_GRID
+from blindtune.model import Params, Trial
+from blindtune.seeds import derive_seed
+
+IN_ORDER_UP_TO = 64
+
+
+class Grid(Sampler):
+    def __init__(self, target: Target, run: RunFile) -> None:
+        super().__init__(target, run)
+        too_large = InputError(
+            f"{self.space.source}: the grid is past the limit of {MAX_GRID:,} points. "
+            "Use larger steps, or another sampler."
+        )
+        parameters = self.space.parameters
+        if any(own.stride and not own.log and own.count > MAX_GRID for own in parameters.values()):
+            raise too_large
+        values = {name: own.grid(run.search.grid_points) for name, own in parameters.items()}
+        if next(itertools.islice(self.space.points(values), MAX_GRID, None), None) is not None:
+            raise too_large
+        self._points = list(filter(self.claim, self.space.points(values)))
+        if len(self._points) > IN_ORDER_UP_TO:
+            # A large grid is often cut short by n_trials, and in order it would cover only one corner.
+            random.Random(derive_seed(self.seed, "grid")).shuffle(self._points)
+
+    def natural_length(self) -> int:
+        return len(self._points) + 1
+
+    def propose(self, trial_id: int, finished: Sequence[Trial]) -> Params | Stop:
+        return self._points[trial_id - 1] if trial_id <= len(self._points) else Stop("space_exhausted")
