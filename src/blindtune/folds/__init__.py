@@ -1,0 +1,1 @@
+"""Reduced copies of a pipeline's data."""

@@ -1,0 +1,78 @@
+"""Measures of groupings. A label of -1 is noise."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def count_groups(labels: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(labels + 1)[1:]))
+
+
+def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Counts of each pair of labels, with noise in the first row and column."""
+    height, width = int(first.max(initial=-1)) + 2, int(second.max(initial=-1)) + 2
+    pairs = (first.astype(np.int64) + 1) * width + second + 1
+    return np.bincount(pairs, minlength=height * width).reshape(height, width)
+
+
+def adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:
+    """scikit-learn's measure, without the checks that cost it twenty times as much on small inputs."""
+    table = contingency(first, second)
+
+    def pairs(counts: np.ndarray) -> int:
+        return int((counts * (counts - 1)).sum()) // 2
+
+    both, rows, columns = pairs(table), pairs(table.sum(axis=1)), pairs(table.sum(axis=0))
+    total = len(first) * (len(first) - 1) // 2
+    spread = total * (rows + columns) - 2 * rows * columns
+    return 2 * (total * both - rows * columns) / spread if spread else 1.0
+
+
+def recovery(labels: np.ndarray, classes: np.ndarray) -> float:
+    """The ARI on the assigned rows, at least 0, times the share of rows assigned."""
+    assigned = labels >= 0
+    if not assigned.any():
+        return 0.0
+    return max(0.0, adjusted_rand(labels[assigned], classes[assigned])) * float(assigned.mean())
+
+
+def vote(ballots: np.ndarray) -> np.ndarray:
+    """The most common label in each row. Noise votes too, and a tie goes to the earliest ballot."""
+    width = int(ballots.max(initial=-1)) + 2
+    cells = np.arange(len(ballots))[:, None] * width + ballots + 1
+    support = np.bincount(cells.ravel())[cells]
+    return ballots[np.arange(len(ballots)), support.argmax(axis=1)]
+
+
+def modularity(labels: np.ndarray, edges: tuple[np.ndarray, np.ndarray]) -> float:
+    """Newman's modularity on an undirected graph whose edges are listed once. Noise is in no group."""
+    heads, tails = labels[edges[0]], labels[edges[1]]
+    inside = np.count_nonzero((heads == tails) & (heads >= 0))
+    degrees = np.bincount(np.concatenate([heads, tails]) + 1)[1:]
+    return float(inside / len(heads) - ((degrees / (2 * len(heads))) ** 2).sum())
+
+
+def undirected_edges(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of rows of which either is the other's neighbour."""
+    own = np.arange(len(neighbours))[:, None]
+    codes = np.unique(np.minimum(own, neighbours) * len(neighbours) + np.maximum(own, neighbours))
+    return codes // len(neighbours), codes % len(neighbours)
+
+
+def prediction_scores(labelings: Sequence[np.ndarray], fitted: Sequence[np.ndarray]) -> tuple[float, float]:
+    """Agreement and coverage, as means over the ordered pairs of fits.
+
+    Each labeling covers all rows: those marked in `fitted` by the fit, the others by placement. A pair
+    compares the rows that one fit placed and the other fitted.
+    """
+    agreements, coverages = [], []
+    for placing, fitting in itertools.permutations(range(len(labelings)), 2):
+        rows = fitted[fitting] & ~fitted[placing]
+        placed, own = labelings[placing][rows], labelings[fitting][rows]
+        both = (placed >= 0) & (own >= 0)
+        coverages.append(both.mean() if both.size else 0.0)
+        comparable = min(count_groups(placed[both]), count_groups(own[both])) >= 2
+        agreements.append(max(0.0, adjusted_rand(placed[both], own[both])) if comparable else 0.0)
+    return float(np.mean(agreements)), float(np.mean(coverages))

@@ -1,0 +1,79 @@
+"""A table as it was read: cells not yet interpreted, and where each row came from."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from blindtune.errors import InputError, suggest
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the user has said about a file's form. Whatever is None is told from the file."""
+
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    obsm: str | None = None
+    section: str = "data"
+    """The run file's section that holds these keys, for messages."""
+    expected: tuple[str, ...] = ()
+    """Column names that the user has mentioned, which mark a row as the header."""
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: dict[str, pa.ChunkedArray]
+    form: Form = field(default_factory=Form)
+    lines: np.ndarray | None = None
+    """The first line of each row, from 1, for files that have lines."""
+    line_counts: np.ndarray | None = None
+    remarks: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def place(self, row: int, column: str) -> str:
+        where = f"row {row} (from 0)" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.source}: {where}, column {column!r}"
+
+    def find(self, name: str) -> str | None:
+        """The column of that name; letter case and stray spaces count only where they must."""
+        if name in self.columns:
+            return name
+        alike = [own for own in self.columns if plain_name(own) == plain_name(name)]
+        if len(alike) > 1:
+            raise InputError(
+                f"{self.source}: {name!r} could be {alike[0]!r} or {alike[1]!r}. Write it exactly."
+            )
+        return alike[0] if alike else None
+
+    def require(self, name: str, key: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise InputError(
+                f"{self.source}: {key}: there is no column {name!r}. {suggest(name, self.columns)}"
+            )
+        return found
+
+    def texts(self, column: str) -> list[str]:
+        return ["" if cell is None else str(cell) for cell in self.columns[column].to_pylist()]
+
+
+def plain_name(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def column_names(header: list[str], source: str) -> list[str]:
+    """Stripped, and with a blank name filled in as pandas does it."""
+    names = [name.strip() or f"Unnamed: {index}" for index, name in enumerate(header)]
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f"{source}: two columns are named {name!r}. Rename one.")
+        seen.add(name)
+    return names
