@@ -1,0 +1,1 @@
+"""Tuning UMAP for a faithful map."""

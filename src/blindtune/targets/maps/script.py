@@ -1,0 +1,34 @@
+"""A script that repeats the winner's fit with the public libraries alone."""
+
+from blindtune.model import Params
+from blindtune.targets.maps.fitting import umap_arguments
+
+FITTED_ROWS = "fitted_rows.npz"
+
+
+def umap_script(settings: Params, seed: int, width: int) -> str:
+    """`width` is how many neighbours were looked up, which decides among equally distant ones."""
+    return f"""\
+import numpy as np
+import umap
+from sklearn.neighbors import NearestNeighbors
+
+saved = np.load("{FITTED_ROWS}")  # in the study folder
+X, rows = saved["X"], saved["rows"]  # the scaled distinct rows, and their input row numbers
+finder = NearestNeighbors(n_neighbors=min({width}, len(X)) - 1, metric={settings["metric"]!r}).fit(X)
+distances, indices = (part[:, :{settings["n_neighbors"] - 1}] for part in finder.kneighbors())
+indices = np.c_[np.arange(len(X)), indices].astype("int32")
+distances = np.c_[np.zeros(len(X)), distances].astype("float32")
+embedding = umap.UMAP(
+{_arguments(umap_arguments(settings, seed))}
+    precomputed_knn=(indices, distances),
+).fit_transform(X)
+"""
+
+
+def hdbscan_script(settings: Params) -> str:
+    return f"labels = hdbscan.HDBSCAN(\n{_arguments(settings)}\n).fit_predict(embedding)\n"
+
+
+def _arguments(settings: Params) -> str:
+    return "\n".join(f"    {name}={value!r}," for name, value in settings.items())

@@ -1,0 +1,1 @@
+"""Tuning an external program."""
