@@ -1,0 +1,3 @@
+from blindtune.cli import main
+
+main()

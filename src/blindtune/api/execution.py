@@ -1,0 +1,160 @@
+"""Carrying out a plan: take the folder, run the engine, and leave results however it ends."""
+
+import errno
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+
+from blindtune.api.origin import check_same_study
+from blindtune.api.plan import Plan
+from blindtune.api.study import Study
+from blindtune.contracts import Progress, Workers
+from blindtune.engine.study import Engine
+from blindtune.engine.thread import run_interruptibly
+from blindtune.errors import InputError, StudyFailed, TryAgain
+from blindtune.model import Record
+from blindtune.reporting.publishing import publish_final, publish_partial, withdraw
+from blindtune.store.folder import GIVEN_TABLE, StudyFolder
+from blindtune.tables.writing import write_table
+from blindtune.workers.local import LocalWorkers
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+log = logging.getLogger("blindtune")
+
+
+@dataclass(frozen=True)
+class Controls:
+    """How a run goes; none of it changes a result."""
+
+    progress: Progress
+    deadline: float | None
+    scheduler: str | None
+    fresh: bool
+    exact_trials: bool
+    """Whether the number of trials was asked for outright, and so may be below the stored one."""
+
+
+def execute(plan: Plan, controls: Controls) -> Study:
+    folder = plan.folder
+    try:
+        with folder.locked():
+            if controls.fresh and (aside := folder.move_aside()):
+                controls.progress.say(f"Moved the earlier study to {aside}.")
+            stored = folder.load()
+            if stored:
+                check_same_study(stored, plan.record, folder.path)
+                total = stored.settings["optimize"]["n_trials"]
+                plan = plan if controls.exact_trials else plan.with_trials(max(total, plan.n_trials))
+                if plan.n_trials == total and folder.is_whole(stored) and not _failure(stored):
+                    controls.progress.say("This study is already finished.")
+                    return Study(folder.path, stored)
+            record = _run(plan, controls, stored)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise TryAgain(f"{folder.path}: {error.strerror}. Free some disk space, then resume.") from None
+        raise InputError(f"{error.filename or folder.path}: {error.strerror or error}.") from None
+    if problem := _failure(record):
+        raise StudyFailed(f"{problem} See {folder.path / 'trials.csv'}.")
+    return Study(folder.path, record)
+
+
+def _run(plan: Plan, controls: Controls, stored: Record | None) -> Record:
+    folder = plan.folder
+    for note in plan.record.notes:
+        controls.progress.say(note)
+    with closing(_workers(plan, controls.scheduler)) as workers:
+        start = _begin(plan, stored)
+        engine = Engine(plan.target, plan.new_sampler, plan.record, folder.fits, workers, controls.progress)
+
+        def leave_partial(reason: str) -> None:
+            workers.close()
+            record = (
+                engine.snapshot(reason) if engine.fits.has_new_results else replace(start, stop_reason=reason)
+            )
+            with suppress(OSError):
+                publish_partial(folder, record, wait=True)
+
+        seconds = None if controls.deadline is None else controls.deadline - time.monotonic()
+        try:
+            with _logging_to(folder):
+                log.info("Running %s with %d workers", plan.record.study_name, workers.capacity)
+                work = engine.run(lambda record: publish_partial(folder, record, wait=False))
+                record, outcome = run_interruptibly(work, seconds)
+                workers.close()
+                engine.begin("writing results")
+                return publish_final(folder, record, outcome)
+        except TimeoutError:
+            leave_partial("max_time")
+            raise TryAgain(f"The time ran out. Continue with: blindtune resume {folder.path}") from None
+        except BaseException as error:
+            leave_partial("interrupted" if isinstance(error, KeyboardInterrupt) else "error")
+            if (
+                isinstance(error, InputError)
+                and not stored
+                and not any(t.usable for t in engine.snapshot("").trials)
+            ):
+                _clear(folder)
+            raise
+
+
+def _begin(plan: Plan, stored: Record | None) -> Record:
+    """Mark the study as under way. Trials from before stay on show until the replay has passed them."""
+    folder, start = plan.folder, plan.record
+    folder.claim_fits(start.fingerprint)
+    if plan.given is not None:
+        write_table(folder.path / GIVEN_TABLE, plan.given)
+    if stored:
+        trials = [
+            trial for trial in stored.trials if trial.stage == "search" and trial.trial_id < plan.n_trials
+        ]
+        best = next(iter(plan.target.objective.ranked(trials)), None)
+        start = replace(start, trials=trials, best_trial_id=best and best.trial_id)
+        withdraw(folder, stored)
+    publish_partial(folder, start, wait=True)
+    return start
+
+
+def _clear(folder: StudyFolder) -> None:
+    """A config mistake that only the first run could show leaves no study to stand in the mended one's way."""
+    shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def _workers(plan: Plan, scheduler: str | None) -> Workers:
+    target = plan.target
+    if scheduler is None:
+        return LocalWorkers(target.context, target.environment, plan.jobs, plan.folder.log)
+    try:
+        from blindtune.workers.cluster import DaskWorkers
+    except ImportError:
+        raise InputError("--scheduler needs the extra: pip install '.[dask]'") from None
+    return DaskWorkers(
+        scheduler, target.context, target.environment, plan.record.versions, str(plan.folder.path)
+    )
+
+
+@contextmanager
+def _logging_to(folder: StudyFolder) -> Iterator[None]:
+    handler = logging.FileHandler(folder.log, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
+    log.setLevel(logging.INFO)
+    logging.getLogger().addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.getLogger().removeHandler(handler)
+        with suppress(OSError):
+            handler.close()
+
+
+def _failure(record: Record) -> str | None:
+    failed = [trial for trial in record.trials if trial.status == "failed"]
+    if record.stop_reason == "fail_fast":
+        return f"Trial {failed[-1].trial_id} failed and fail_fast is set: {failed[-1].error}."
+    if record.best_trial_id is not None:
+        return None
+    if len(failed) == len(record.trials):
+        return f"No usable trial: all {len(failed)} failed, the last with: {failed[-1].error}."
+    return "No usable trial: none met the constraints."

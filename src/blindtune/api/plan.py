@@ -1,0 +1,88 @@
+"""A study that has been checked and is ready to run."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from blindtune.api.origin import check_same_study, describe_origin, fingerprint, library_versions
+from blindtune.config.loader import Config, Request, load
+from blindtune.config.schema import DEFAULT_TRIALS
+from blindtune.contracts import Sampler, Target
+from blindtune.model import Record
+from blindtune.samplers import new_sampler
+from blindtune.store.folder import StudyFolder
+from blindtune.targets import new_target
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    target: Target
+    folder: StudyFolder
+    record: Record
+    """As it stands before the first trial."""
+    given: Any = None
+    """The table, where it was handed over in memory."""
+
+    @property
+    def n_trials(self) -> int:
+        return self.record.settings["optimize"]["n_trials"]
+
+    @property
+    def jobs(self) -> int:
+        from joblib import cpu_count  # minds CPU affinity and cgroup quotas
+
+        return self.config.run.optimize.jobs or cpu_count()
+
+    def new_sampler(self) -> Sampler:
+        return new_sampler(self.target, self.config.run)
+
+    def with_trials(self, n_trials: int) -> "Plan":
+        settings = self.record.settings | {
+            "optimize": self.record.settings["optimize"] | {"n_trials": n_trials}
+        }
+        return replace(self, record=replace(self.record, settings=settings))
+
+    def rehearse(self, fresh: bool = False) -> list[str]:
+        """The plan in words, after the checks that a run would make on its folder."""
+        if not fresh and (stored := self.folder.load()):
+            check_same_study(stored, self.record, self.folder.path)
+        record, objective = self.record, self.target.objective
+        terms = ", ".join(f"{name} ({weight:g})" for name, weight in objective.weights.items())
+        return [
+            f"Study {record.study_name} in {record.mode} mode, into {self.folder.path}",
+            *record.notes,
+            f"Sampler: {self.config.run.optimize.sampler}, up to {self.n_trials} trials, {self.jobs} jobs",
+            f"Objective: {'maximise' if objective.maximize else 'minimise'} ({objective.combine}) {terms}",
+            "Space:",
+            *(f"  {name}: {own.summary()}" for name, own in self.target.space.parameters.items()),
+            f"Fits: up to {self.target.planned_fits(self.n_trials):,}",
+        ]
+
+
+def make_plan(request: Request, out: Path | None, given: Any = None) -> Plan:
+    """Check everything that can be checked without a fit. Nothing is written."""
+    config = load(request)
+    optimize, data = config.run.optimize, config.run.data
+    stem = request.run_file.stem if request.run_file else Path(data.path or data.example or "study").name
+    name = optimize.study_name or Path(stem.removesuffix(".gz")).stem
+    folder = StudyFolder((out or config.path(optimize.out_dir or f"results/{name}")).resolve())
+    folder.check_ours()
+    target = new_target(config, folder.path, given)
+    length = new_sampler(target, config.run).natural_length()
+    record = Record(
+        origin=describe_origin(request, config, folder.path) | {"given": given is not None},
+        fingerprint=fingerprint(config, target),
+        study_name=name,
+        mode=config.mode,
+        settings=config.describe(),
+        space=target.space.describe(),
+        objective=target.objective.model_dump(),
+        directions=target.directions,
+        front_metrics=target.front_metrics,
+        notes=target.notes,
+        versions=library_versions(target),
+        summary=dict.fromkeys(target.summary_keys),
+    )
+    plan = Plan(config, target, folder, record, given)
+    return plan.with_trials(optimize.n_trials or length or DEFAULT_TRIALS[config.mode])

@@ -1,0 +1,141 @@
+"""Starting and resuming a study."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from blindtune.api.execution import Controls, execute
+from blindtune.api.origin import restore_request
+from blindtune.api.plan import Plan, make_plan
+from blindtune.api.study import Study
+from blindtune.config.loader import INPUT_PATHS, Request
+from blindtune.contracts import Progress
+from blindtune.errors import InputError
+from blindtune.store.folder import GIVEN_TABLE, StudyFolder
+
+PathLike = str | os.PathLike[str]
+
+
+def plan(
+    source: Any,
+    out: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    parts: Mapping[str, Any] | None = None,
+) -> Plan:
+    """Check a study without running it. Paths in `settings` start from the working directory."""
+    settings, run_file, given = dict(settings or {}), None, None
+    if not isinstance(source, str | os.PathLike):
+        given = _as_arrow(source)
+    elif not Path(source).exists():
+        raise InputError(f"{source} does not exist. Name a run file or a table.")
+    elif Path(source).suffix.lower() == ".toml":
+        run_file = Path(source)
+    else:
+        settings["data.path"] = source
+    for key in (*INPUT_PATHS, "optimize.out_dir"):
+        if isinstance(settings.get(key), str | os.PathLike):
+            settings[key] = os.path.abspath(Path(settings[key]).expanduser())  # noqa: PTH100  (keeps a link's name)
+    return make_plan(Request(run_file, settings, dict(parts or {})), Path(out) if out else None, given)
+
+
+def run(
+    source: Any,
+    out: PathLike | None = None,
+    *,
+    mode: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    space: Mapping[str, Any] | None = None,
+    objective: Mapping[str, Any] | None = None,
+    folds: Mapping[str, Any] | None = None,
+    labels: Any = None,
+    n_trials: int | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    fresh: bool = False,
+    max_time: float | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Study:
+    """Run a study on a run file, a table file, an array or a DataFrame, or continue it if `out` holds it.
+
+    `settings` are dotted keys of the run file. `space` maps each name to its table, as in a search-space
+    file, or to a list of choices. `objective` and `folds` hold the keys of those files. `labels` gives
+    known classes for an array or DataFrame. `max_time` is in seconds.
+    """
+    started = time.monotonic()
+    merged = dict(settings or {}) | optimize_keys(
+        execution_mode=mode, n_trials=n_trials, seed=seed, jobs=jobs
+    )
+    if labels is not None:
+        source, merged["data.label"] = _with_labels(source, labels), "label"
+    parameters = {
+        name: own if isinstance(own, Mapping) else {"type": "categorical", "choices": list(own)}
+        for name, own in (space or {}).items()
+    }
+    parts = {
+        "search_space": parameters and {"parameters": parameters},
+        "objective": objective and dict(objective),
+        "folds": folds and {"folds": dict(folds)},
+    }
+    checked = plan(source, out, merged, {name: part for name, part in parts.items() if part})
+    deadline = None if max_time is None else started + max_time
+    controls = Controls(progress or Progress(), deadline, scheduler, fresh, "optimize.n_trials" in merged)
+    return execute(checked, controls)
+
+
+def resume(
+    folder: PathLike,
+    *,
+    n_trials: int | None = None,
+    jobs: int | None = None,
+    max_time: float | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Study:
+    """Finish the study in a folder, or take it to a total of `n_trials`."""
+    deadline = None if max_time is None else time.monotonic() + max_time
+    study = StudyFolder(Path(folder).resolve())
+    record, given = study.require(), None
+    request = restore_request(record.origin, study.path)
+    request.settings.pop("optimize.jobs", None)  # the next job may land on another machine
+    total = record.settings["optimize"]["n_trials"] if n_trials is None else n_trials
+    request.settings.update(optimize_keys(n_trials=total, jobs=jobs, study_name=record.study_name))
+    if record.origin["given"]:
+        import pyarrow.parquet
+
+        given = pyarrow.parquet.read_table(study.path / GIVEN_TABLE)
+    controls = Controls(progress or Progress(), deadline, scheduler, fresh=False, exact_trials=True)
+    return execute(make_plan(request, study.path, given), controls)
+
+
+def optimize_keys(**values: Any) -> dict[str, Any]:
+    return {f"optimize.{key}": value for key, value in values.items() if value is not None}
+
+
+def _as_arrow(data: Any) -> Any:
+    import numpy as np
+    import pandas as pd
+    import pyarrow as pa
+
+    from blindtune.tables.reader import from_array
+    from blindtune.tables.table import Form
+
+    if isinstance(data, pa.Table):
+        return data
+    try:
+        if isinstance(data, pd.DataFrame):
+            return pa.Table.from_pandas(data.rename(columns=str), preserve_index=None)
+        return pa.table(from_array(np.asarray(data), "the array", Form()).columns)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data is not a table: {error}") from None
+
+
+def _with_labels(data: Any, labels: Any) -> Any:
+    if isinstance(data, str | os.PathLike):
+        raise InputError('labels: for a file, name the column with settings={"data.label": ...}.')
+    table, texts = _as_arrow(data), list(map(str, labels))
+    if len(texts) != len(table) or "label" in table.column_names:
+        raise InputError(f"labels: give one for each of the {len(table)} rows, and no column named label.")
+    return table.append_column("label", [texts])

@@ -1,0 +1,1 @@
+"""Result files and reports, all made from the study's record."""

@@ -1,0 +1,1 @@
+from blindtune.reporting.story import Story as ClusterStory

@@ -1,0 +1,70 @@
+"""A study's trials as an Optuna study, for its importances and its dashboard."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from blindtune.errors import InputError
+from blindtune.model import Record, Trial
+from blindtune.optuna_terms import quiet_optuna, to_optuna
+from blindtune.space import Parameter, Space
+from blindtune.store.files import replacing
+
+FEWEST_TRIALS = 4
+
+
+def _space(record: Record) -> Space:
+    return Space({name: Parameter.model_validate(table) for name, table in record.space.items()})
+
+
+def tuned(record: Record) -> list[str]:
+    return [name for name, own in _space(record).parameters.items() if own.count > 1]
+
+
+def _study(record: Record, trials: Sequence[Trial], storage: str | None = None) -> Any:
+    import optuna
+
+    direction = "maximize" if record.objective["maximize"] else "minimize"
+    study = optuna.create_study(storage=storage, study_name=record.study_name, direction=direction)
+    states, space = optuna.trial.TrialState, _space(record)
+    for trial in trials:
+        params, distributions = to_optuna(space, trial.point)
+        state = {"ok": states.COMPLETE, "pruned": states.PRUNED, "failed": states.FAIL}[trial.status]
+        facts = {
+            "trial_id": trial.trial_id,
+            "stage": trial.stage,
+            "feasible": trial.feasible,
+            **trial.metrics,
+        }
+        study.add_trial(
+            optuna.create_trial(
+                state=state, value=trial.score, params=params, distributions=distributions, user_attrs=facts
+            )
+        )
+    return study
+
+
+def importances(record: Record) -> dict[str, float]:
+    """Largest first. Sweeps are left out, as they vary only some settings, and only on the best maps."""
+    import optuna
+
+    trials = [trial for trial in record.trials if trial.status == "ok" and trial.stage == "search"]
+    names = [name for name in tuned(record) if sum(name in trial.point for trial in trials) >= FEWEST_TRIALS]
+    if not names or len({trial.score for trial in trials}) < 2:
+        return {}
+    with quiet_optuna():
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
+        shares = optuna.importance.get_param_importances(
+            _study(record, trials), evaluator=evaluator, params=names
+        )
+    return dict(
+        sorted(((name, round(share, 6)) for name, share in shares.items()), key=lambda p: (-p[1], p[0]))
+    )
+
+
+def export(record: Record, database: Path) -> None:
+    if database.exists():
+        raise InputError(f"{database} exists already. Name a new file.")
+    with quiet_optuna(), replacing(database) as scratch:
+        scratch.write_bytes(b"")
+        _study(record, record.trials, f"sqlite:///{scratch.resolve()}")

@@ -1,0 +1,107 @@
+"""The report: the answer first, then the evidence, then the methods."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from blindtune.model import Record
+from blindtune.reporting import results
+from blindtune.reporting.cluster import ClusterStory
+from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead
+from blindtune.reporting.embedding import EmbeddingStory
+from blindtune.reporting.methods import methods
+from blindtune.reporting.pipeline import PipelineStory
+from blindtune.reporting.search_figures import front_picture, search_pictures
+from blindtune.reporting.story import Story
+from blindtune.space import Parameter
+from blindtune.store.folder import StudyFolder
+
+STORIES: dict[str, type[Story]] = {
+    "cluster": ClusterStory,
+    "embedding": EmbeddingStory,
+    "pipeline": PipelineStory,
+    "workflow": PipelineStory,
+}
+STOP_REASONS = {
+    "n_trials": "it reached the number of trials asked for",
+    "space_exhausted": "every point of the space had been tried",
+    "no_improvement": "the best score had stopped improving",
+    "max_rounds": "the walk reached its last round",
+    "first_trials_failed": "the first trials all failed",
+    "fail_fast": "a trial failed and fail_fast is set",
+    "running": "it is still running, or was killed",
+    "interrupted": "it was interrupted",
+    "max_time": "its time ran out",
+    "error": "of an error",
+}
+LISTED = 15
+
+
+def _story(record: Record, folder: StudyFolder) -> Story | None:
+    return STORIES[record.mode](record, record.best, folder) if record.best else None
+
+
+def answer(record: Record, folder: StudyFolder) -> list[str]:
+    """The lines with which both the report and the terminal give the result."""
+    story, count = _story(record, folder), results.summary(record)["n_trials"]
+    if record.status == "partial":
+        return [
+            f"Partial result after {count} trials: the study is unfinished because {STOP_REASONS[record.stop_reason]}.",
+            *([story.winner_line(), story.gain_line()] if story else []),
+            "Next: finish it with blindtune resume.",
+        ]
+    if story is None:
+        return [
+            f"No usable trial among {count}: each failed or broke a constraint.",
+            "Next: read trials.csv.",
+        ]
+    return list(story.answer())
+
+
+def blocks(record: Record, folder: StudyFolder) -> list[Block]:
+    story = _story(record, folder)
+    lead, *rest = answer(record, folder)
+    parts: list[Block] = [Heading(record.study_name, 1), Lead(lead), Bullets(rest)]
+    if story and story.complete:
+        parts += story.evidence()
+    if story:
+        parts += [Heading("Best settings"), Code("toml", results.overrides(story.best) or "# none changed")]
+    parts += _search(record)
+    if story and len(record.front_metrics) > 1:
+        parts += _front(record)
+    if record.notes:
+        parts += [Heading("Data"), Bullets(record.notes)]
+    return parts + (methods(record, story) if story else [])
+
+
+def _search(record: Record) -> Iterator[Block]:
+    searched = [trial for trial in record.trials if trial.stage == "search"]
+    counts = Counter(t.status if t.status != "ok" or t.feasible else "broke a constraint" for t in searched)
+    swept = len(record.trials) - len(searched)
+    yield Heading("The search")
+    yield (
+        f"{len(searched)} trials ({', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'})"
+        + f" and {swept} further HDBSCAN settings on the best maps" * (swept > 0)
+        + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} because {STOP_REASONS[record.stop_reason]}."
+    )
+    yield Grid(
+        ["setting", "range"],
+        [[name, Parameter.model_validate(own).summary()] for name, own in record.space.items()],
+    )
+    yield from search_pictures(record)
+    if failed := [[trial.trial_id, trial.error] for trial in searched if trial.status == "failed"]:
+        yield Grid(["failed trial", "reason"], failed[:LISTED])
+
+
+def _front(record: Record) -> Iterator[Block]:
+    sign = 1 if record.objective["maximize"] else -1
+    members = sorted(results.front(record), key=lambda trial: -sign * (trial.score or 0))
+    yield Heading("The Pareto front")
+    yield (
+        f"{len(members)} trial{' is' if len(members) == 1 else 's are'} on the front: no other matches one on every objective and beats it on "
+        f"one.{f' These are the best {LISTED}.' * (len(members) > LISTED)} blindtune pareto lists their settings."
+    )
+    rows = [
+        [t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in members[:LISTED]
+    ]
+    yield Grid(["trial", "score", *record.front_metrics], rows)
+    yield front_picture(record)

@@ -1,0 +1,109 @@
+"""The files that scripts read."""
+
+import json
+from typing import Any
+
+import tomli_w
+
+from blindtune.metrics.front import pareto_front
+from blindtune.model import Record, Trial
+from blindtune.tables.writing import csv_text
+
+
+def result_files(record: Record) -> dict[str, str]:
+    files = {"trials.csv": trials_csv(record), "summary.json": to_json(summary(record))}
+    if best := record.best:
+        files["best_trial.json"] = to_json(trial_json(best) | record.findings.get("winner", {}))
+        if record.settings["optimize"]["write_best_config"]:
+            files["best_overrides.toml"] = overrides(best)
+    return files
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def summary(record: Record) -> dict[str, Any]:
+    return {
+        "study_name": record.study_name,
+        "mode": record.mode,
+        "status": record.status,
+        "stop_reason": record.stop_reason,
+        "n_trials": sum(trial.stage == "search" for trial in record.trials),
+        "best_trial_id": record.best_trial_id,
+        "best_score": record.best.score if record.best else None,
+        **record.summary,
+    }
+
+
+def front(record: Record) -> list[Trial]:
+    return pareto_front(record.trials, {name: record.directions[name] for name in record.front_metrics})
+
+
+def trial_json(trial: Trial) -> dict[str, Any]:
+    shown = (
+        "trial_id",
+        "status",
+        "stage",
+        "score",
+        "feasible",
+        "error",
+        "params",
+        "metrics",
+        "fold_summaries",
+    )
+    extra = _extra(trial)
+    run_dir = {"run_dir": trial.extra["run_dir"]} if "run_dir" in trial.extra else {}
+    return (
+        {name: getattr(trial, name) for name in shown} | run_dir | ({"extra_metrics": extra} if extra else {})
+    )
+
+
+def overrides(trial: Trial) -> str:
+    """One line a setting. A dotted name stays unquoted, so that it nests as it does in the merged config."""
+    lines = []
+    for name, value in trial.params.items():
+        key = ".".join(tomli_w.dumps({part: 0}).removesuffix(" = 0\n") for part in name.split("."))
+        lines.append(f"{key} = {_toml_value(value)}\n")
+    return "".join(lines)
+
+
+def _toml_value(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml_value, value))}]"
+    if isinstance(value, dict):
+        return (
+            "{" + ", ".join(f"{_toml_value(key)} = {_toml_value(item)}" for key, item in value.items()) + "}"
+        )
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
+
+
+def _extra(trial: Trial) -> dict[str, Any]:
+    return {
+        name: value for name, value in trial.extra.items() if name != "run_dir" and not name.startswith("_")
+    }
+
+
+def trials_csv(record: Record) -> str:
+    on_front = {trial.trial_id for trial in front(record)}
+    rows = [
+        {name: getattr(trial, name) for name in ("trial_id", "status", "score", "stage", "feasible", "error")}
+        | {"pareto": trial.trial_id in on_front, "run_dir": trial.extra.get("run_dir")}
+        | {f"param.{name}": value for name, value in trial.params.items()}
+        | {f"metric.{name}": value for name, value in trial.metrics.items()}
+        | ({} if trial.preview is None else {"extra.first_pair_score": trial.preview})
+        | {f"extra.{name}": value for name, value in _extra(trial).items()}
+        for trial in record.trials
+    ]
+    found = sorted({name for row in rows for name in row})
+    header = ["trial_id", "status", "score", "stage", "feasible", "pareto"]
+    header += ["run_dir"] * ("pipeline" in record.settings) + [
+        "error",
+        *(f"param.{name}" for name in record.space),
+    ]
+    header += [name for kind in ("metric.", "extra.") for name in found if name.startswith(kind)]
+    return csv_text([header, *([_cell(row.get(name)) for name in header] for row in rows)])
+
+
+def _cell(value: Any) -> Any:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value

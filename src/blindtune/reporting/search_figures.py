@@ -1,0 +1,148 @@
+"""The figures of every mode: progress, settings, importances and the front."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from blindtune.model import Record, Trial
+from blindtune.reporting.document import Picture, shown
+from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, SKY, panels, shared_legend
+from blindtune.reporting.optuna_export import importances, tuned
+from blindtune.reporting.results import front
+from blindtune.space import identity, is_number
+
+MOST_PANELS = 12
+MOST_FRONT_METRICS = 4
+
+
+def search_pictures(record: Record) -> Iterator[Picture]:
+    if not any(trial.status == "ok" for trial in record.trials):
+        return
+    yield Picture("progress", "Each trial's score, and the best so far.", partial(_progress, record))
+    if tuned(record):
+        yield Picture("settings", "The score against each setting.", partial(_settings, record))
+        caption = "Which settings mattered in the search (Optuna's PED-ANOVA). With few trials this is rough."
+        yield Picture("importances", caption, partial(_importances, record))
+
+
+def front_picture(record: Record) -> Picture:
+    caption = (
+        "The objectives in pairs. A trial on the front may look beaten in one pair, and gain in another."
+    )
+    return Picture("front", caption, partial(_front, record))
+
+
+def _mark(
+    axes: Any, trials: Sequence[Trial], x: Callable[[Trial], Any], y: Callable[[Trial], Any], **style: Any
+) -> None:
+    if trials:
+        axes.scatter(list(map(x, trials)), list(map(y, trials)), **style)
+
+
+def _mark_all(axes: Any, record: Record, trials: Sequence[Trial], x: Callable[[Trial], Any]) -> None:
+    mark = partial(_mark, axes, x=x, y=lambda trial: trial.score)
+    done = [trial for trial in trials if trial.status == "ok"]
+    mark([t for t in done if t.feasible and t.stage == "sweep"], s=7, color=SKY, label="sweep")
+    mark([t for t in done if t.feasible and t.stage == "search"], s=16, color=BLUE, label="search")
+    mark([t for t in done if not t.feasible], s=16, color=GREY, marker="s", label="breaks a constraint")
+    mark([t for t in done if t.trial_id == 0], s=60, facecolors="none", edgecolors=BLACK, label="trial 0")
+    mark(
+        [t for t in done if t is record.best],
+        s=130,
+        marker="*",
+        color=ORANGE,
+        edgecolors=BLACK,
+        label="winner",
+    )
+
+
+def _progress(record: Record, figure: Any) -> None:
+    axes = figure.subplots()
+    usable = [trial for trial in record.trials if trial.usable]
+    better = np.maximum if record.objective["maximize"] else np.minimum
+    best = better.accumulate(np.array([trial.score for trial in usable], float))
+    axes.step(
+        [trial.trial_id for trial in usable], best, where="post", color=BLACK, lw=1, label="best so far"
+    )
+    _mark_all(axes, record, record.trials, lambda trial: trial.trial_id)
+    for status, marker, colour in (("pruned", "|", GREY), ("failed", "x", RED)):
+        ended = [trial for trial in record.trials if trial.status == status]
+        style = {"marker": marker, "color": colour, "label": status, "transform": axes.get_xaxis_transform()}
+        _mark(axes, ended, lambda trial: trial.trial_id, lambda _: 0.03, **style)
+    axes.set(xlabel="trial", ylabel="score")
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    shared_legend(figure, axes)
+
+
+def _settings(record: Record, figure: Any) -> None:
+    names = tuned(record)[:MOST_PANELS]
+    all_axes = panels(figure, len(names), sharey=True)
+    for axes, name in zip(all_axes, names, strict=True):
+        _setting(axes, record, name)
+    for axes in all_axes:
+        axes.set_ylabel("score" if axes.get_subplotspec().is_first_col() else "")
+    shared_legend(figure, max(all_axes, key=lambda axes: len(axes.collections)))
+
+
+def _setting(axes: Any, record: Record, name: str) -> None:
+    trials = [trial for trial in record.trials if name in trial.params]
+    values = [trial.params[name] for trial in trials]
+    if values and all(map(is_number, values)):
+        _mark_all(axes, record, trials, lambda trial: trial.params[name])
+        if record.space[name].get("log") and min(values) > 0:
+            from matplotlib import ticker
+
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(
+                ticker.LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,))
+            )
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+    else:
+        labels = {identity(value): shown(value)[:14] for value in sorted(values, key=identity)}
+        places = {key: place for place, key in enumerate(labels)}
+        _mark_all(
+            axes, record, trials, lambda t: places[identity(t.params[name])] + (t.trial_id % 9 - 4) / 40
+        )
+        axes.set_xticks(range(len(labels)), labels.values(), rotation=45 if len(labels) > 4 else 0)
+        axes.set_xlim(-0.5, len(labels) - 0.5)
+    axes.set_xlabel(name)
+
+
+def _importances(record: Record, figure: Any) -> None:
+    shares = dict(itertools.islice(importances(record).items(), MOST_PANELS))
+    figure.set_size_inches(7, 0.9 + 0.3 * max(len(shares), 1))
+    axes = figure.subplots()
+    if not shares:
+        axes.text(0.5, 0.5, "Too few finished trials to tell.", ha="center")
+        axes.set_axis_off()
+        return
+    axes.bar_label(axes.barh(list(shares), list(shares.values()), color=BLUE), fmt="%.2f", padding=3)
+    axes.invert_yaxis()
+    axes.set(xlabel="importance", xlim=(0, 1.08))
+
+
+def _front(record: Record, figure: Any) -> None:
+    weights = record.objective["weights"]
+    names = sorted(record.front_metrics, key=lambda name: -abs(weights.get(name, 1)))[:MOST_FRONT_METRICS]
+    pairs = list(itertools.combinations(names, 2))
+    usable, members = [trial for trial in record.trials if trial.usable], front(record)
+    for axes, pair in zip(all_axes := panels(figure, len(pairs), height=2.9), pairs, strict=True):
+        mark = partial(_mark, axes, x=lambda t, n=pair[0]: t.metrics[n], y=lambda t, n=pair[1]: t.metrics[n])
+        mark(usable, s=12, color=GREY, label="dominated")
+        mark(members, s=24, color=BLUE, marker="D", label="on the front")
+        mark(
+            [t for t in usable if t is record.best],
+            s=150,
+            marker="*",
+            color=ORANGE,
+            edgecolors=BLACK,
+            label="winner",
+        )
+        x, y = (f"{name} ({'higher' if record.directions[name] > 0 else 'lower'} wins)" for name in pair)
+        axes.set(xlabel=x, ylabel=y.replace(" (", "\n("))
+        axes.locator_params(nbins=5)
+    shared_legend(figure, all_axes[0])

@@ -1,0 +1,62 @@
+"""What each mode tells in a report. `report.py` puts it in order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from blindtune.model import Record, Trial
+from blindtune.reporting.document import Block, settings_text, shown
+from blindtune.store.folder import FIGURE_DATA, StudyFolder
+
+
+class Story(ABC):
+    """Of a study that has a best trial. Until it is complete, it has no findings."""
+
+    baseline_name = "the library defaults"
+    citations: tuple[str, ...] = ()
+
+    def __init__(self, record: Record, best: Trial, folder: StudyFolder) -> None:
+        self.record, self.best, self.folder = record, best, folder
+        self.findings, self.complete = record.findings, record.status == "complete"
+        first = record.trials[0]
+        self.baseline = first if first.trial_id == 0 and first.status == "ok" else None
+
+    def drawn(self) -> dict[str, Any]:
+        return (self.complete and self.folder.load_arrays(FIGURE_DATA)) or {}
+
+    def winner_line(self) -> str:
+        title = "Winner" if self.complete else "Best so far"
+        return f"{title}: trial {self.best.trial_id}, score {shown(self.best.score)}, with {settings_text(self.best.params)}."
+
+    def gain_line(self) -> str:
+        if self.best.trial_id == 0:
+            return f"No setting that was tried did better than {self.baseline_name}."
+        if self.baseline is None:
+            return f"Trial 0, {self.baseline_name}, gave no score to compare with."
+        change = (self.best.score or 0) - (self.baseline.score or 0)
+        broke = "" if self.baseline.feasible else ", and broke a constraint"
+        return f"Trial 0, {self.baseline_name}, scored {shown(self.baseline.score)}{broke}; tuning changed the score by {change:+.3g}."
+
+    def runner_up_line(self) -> Iterator[str]:
+        others = [
+            trial.score or 0.0 for trial in self.record.trials if trial.usable and trial is not self.best
+        ]
+        if others:
+            lead = min(abs((self.best.score or 0.0) - score) for score in others)
+            yield (
+                f"The next best trial is {lead:.2g} behind."
+                if lead
+                else "Another trial has the same score; the earlier one wins."
+            )
+
+    @abstractmethod
+    def answer(self) -> Iterator[str]:
+        """For a complete study: what won, how much better, how sure, what next. The first line leads."""
+
+    @abstractmethod
+    def evidence(self) -> Iterator[Block]:
+        """For a complete study."""
+
+    @abstractmethod
+    def method(self) -> str:
+        """How one setting was scored, for the methods paragraph."""

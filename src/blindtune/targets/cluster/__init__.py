@@ -1,0 +1,1 @@
+"""Tuning UMAP and HDBSCAN for groups."""
