@@ -38,11 +38,11 @@ def recovery(labels: np.ndarray, classes: np.ndarray) -> float:
     return max(0.0, adjusted_rand(labels[assigned], classes[assigned])) * float(assigned.mean())
 
 
-def vote(ballots: np.ndarray) -> np.ndarray:
-    """The most common label in each row. Noise votes too, and a tie goes to the earliest ballot."""
+def vote(ballots: np.ndarray, noise_votes: bool = True) -> np.ndarray:
+    """The most common label in each row. A tie goes to the earliest ballot."""
     width = int(ballots.max(initial=-1)) + 2
     cells = np.arange(len(ballots))[:, None] * width + ballots + 1
-    support = np.bincount(cells.ravel())[cells]
+    support = np.bincount(cells.ravel())[cells] * (noise_votes | (ballots >= 0))
     return ballots[np.arange(len(ballots)), support.argmax(axis=1)]
 
 

@@ -6,9 +6,11 @@ from blindtune.targets.maps.fitting import umap_arguments
 FITTED_ROWS = "fitted_rows.npz"
 
 
-def umap_script(settings: Params, seed: int, width: int) -> str:
+def umap_script(settings: Params, seed: int, width: int, *imports: str) -> str:
     """`width` is how many neighbours were looked up, which decides among equally distant ones."""
-    return f"""\
+    return (
+        "".join(f"import {name}\n" for name in imports)
+        + f"""\
 import numpy as np
 import umap
 from sklearn.neighbors import NearestNeighbors
@@ -24,6 +26,7 @@ embedding = umap.UMAP(
     precomputed_knn=(indices, distances),
 ).fit_transform(X)
 """
+    )
 
 
 def hdbscan_script(settings: Params) -> str:

@@ -52,11 +52,23 @@ HDBSCAN_SETTINGS = {
     "max_cluster_size": _number(0, 0),
     "allow_single_cluster": _choice(False, True),
 }
+MOST_SAMPLES = 1023
+"""hdbscan holds `min_samples` neighbours for every row, so more would leave memory unbounded."""
 
 
 def pick(params: Params, settings: dict[str, Setting]) -> Params:
     """The params that belong to one library, each as the type that it expects."""
     return {name: own.valid.nearest(params[name]) for name, own in settings.items() if name in params}
+
+
+def hdbscan_settings(params: Params, share: float) -> Params:
+    """For a fit on `share` of the table's rows: sizes are stated for the whole table, and shrink with it."""
+    settings = {"min_cluster_size": 5} | pick(params, HDBSCAN_SETTINGS)
+    settings.setdefault("min_samples", settings["min_cluster_size"])
+    for name, least in (("min_cluster_size", 2), ("min_samples", 1), ("max_cluster_size", 2)):
+        if settings.get(name):
+            settings[name] = max(round(settings[name] * share), least)
+    return settings | {"min_samples": min(settings["min_samples"], MOST_SAMPLES)}
 
 
 def check_space(space: Space, known: dict[str, Setting]) -> None:
@@ -103,6 +115,10 @@ def narrow(space: Space, rows: int) -> tuple[Space, list[str]]:
 
 def largest(parameter: Parameter) -> float:
     return parameter.bounds[1] if parameter.is_range else max(parameter.options)
+
+
+def smallest(parameter: Parameter) -> float:
+    return parameter.bounds[0] if parameter.is_range else min(parameter.options)
 
 
 def default_point(space: Space, known: dict[str, Setting], own_defaults: Params) -> Params:

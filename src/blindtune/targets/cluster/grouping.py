@@ -1,0 +1,75 @@
+"""The final groups of a searched table, and how well they come back in refits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from blindtune.contracts import Fits, all_in_order
+from blindtune.metrics.groups import contingency, count_groups
+from blindtune.model import Params, Trial
+from blindtune.targets.cluster import tasks
+from blindtune.targets.cluster.rescore import FRESH
+from blindtune.targets.cluster.scoring import Recipe, Scorer
+from blindtune.targets.cluster.sweep import by_map
+
+MAPS = 6
+CUTS = 8
+"""The consensus takes up to this many of the best trials on each of the best `MAPS` maps."""
+BEHIND = 0.1
+"""A trial whose score is further behind the best than this share of it has no say."""
+
+
+@dataclass(frozen=True)
+class Stability:
+    recurrence: np.ndarray
+    """For each group, its mean Jaccard overlap with the closest group of a refit."""
+    confidence: np.ndarray
+    """For each row, the share of refits that put it with its group."""
+    counts: list[int]
+    fit_counts: list[int]
+    """The group counts of the refits before they were refined."""
+
+
+def panel(scorer: Scorer, trials: Sequence[Trial]) -> list[list[Trial]]:
+    """The trials that take part in the consensus, map by map."""
+    maps = by_map(scorer, trials)[:MAPS]
+    best = (maps and maps[0][0].score) or 0.0
+    close = ([t for t in own[:CUTS] if abs((t.score or 0.0) - best) <= BEHIND * abs(best)] for own in maps)
+    return list(filter(None, close))
+
+
+async def consensus(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> dict[str, Any]:
+    fitted = await all_in_order(scorer.subsets(fits, trial.params) for trial in trials)
+    labelings = np.array([fit.labels for subsets in fitted for fit in subsets])
+    smallest = min(scorer.recipe.hdbscan(trial.params)["min_cluster_size"] for trial in trials)
+    return await fits.compute(tasks.refine, scorer.copy, labelings, smallest)
+
+
+async def refit(
+    fits: Fits, recipe: Recipe, settings: Sequence[Params], count: int, refine: bool
+) -> list[tuple[np.ndarray, int]]:
+    """Labels from `count` new subsets, taking the settings in turn, and each fit's own number of groups."""
+
+    async def one(index: int) -> tuple[np.ndarray, int]:
+        (fit,) = await Scorer(recipe, None, FRESH).cut(fits, [settings[index % len(settings)]], index)
+        refined = await fits.compute(tasks.refine, None, fit.labels[None], 0) if refine else vars(fit)
+        return refined["labels"], count_groups(fit.labels)
+
+    return await all_in_order(map(one, range(count)))
+
+
+def stability(labels: np.ndarray, refits: Sequence[tuple[np.ndarray, int]]) -> Stability:
+    overlaps, kept = [], []
+    for other, _ in refits:
+        shared = contingency(labels, other)
+        union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+        overlaps.append((shared / np.maximum(union, 1))[1:, 1:].max(axis=1, initial=0))
+        # Each group of the refit stands for the group that most of its rows are in.
+        stands_for = np.append(-1, shared[:, 1:].argmax(axis=0) - 1)
+        kept.append((stands_for[other + 1] == labels) & (labels >= 0))
+    counts = [count_groups(other) for other, _ in refits]
+    return Stability(
+        np.mean(overlaps, axis=0), np.mean(kept, axis=0, dtype=np.float32), counts, [n for _, n in refits]
+    )

@@ -1,0 +1,164 @@
+"""The cluster target: UMAP and HDBSCAN on subsets of a table, judged without labels."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blindtune.config.loader import Config
+from blindtune.contracts import Fits, Outcome, Searched, Session, all_in_order
+from blindtune.errors import InputError
+from blindtune.model import Measurement, Params, Trial
+from blindtune.space import Parameter, Space
+from blindtune.targets.cluster import grouping, rescore
+from blindtune.targets.cluster.finishing import Finish
+from blindtune.targets.cluster.rows import Context, subset_size
+from blindtune.targets.cluster.scoring import DIRECTIONS, STANDARD, GapScorer, Recipe, Scorer
+from blindtune.targets.cluster.sweep import sweep
+from blindtune.targets.cluster.verdict import Evidence, judge
+from blindtune.targets.maps.base import MapTarget
+from blindtune.targets.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, hdbscan_settings, smallest
+
+FINAL_CELLS = 50_000_000
+FEWEST_FITTED = 10
+
+
+class ClusterTarget(MapTarget):
+    summary_keys = ("verdict", "n_groups", "margin", "p_value")
+
+    def __init__(self, config: Config, folder: Path, given: Any) -> None:
+        super().__init__(config, given)
+        self._own = own = config.run.cluster
+        total, columns = self.features.matrix.shape
+        sampled = self.sample(own.sample_rows)
+        self._fitted = self.sample(max(own.sample_rows, min(own.final_rows, FINAL_CELLS // columns)))
+        self._share = len(sampled) / total
+        rows = subset_size(len(sampled), config.folds.fraction)
+        if rows < FEWEST_FITTED:
+            raise InputError(
+                f"{config.folds_source}: folds.fraction: a subset would hold {rows} rows, and needs {FEWEST_FITTED}. Raise it."
+            )
+        space = config.space or _default_space(len(sampled), self._share)
+        self.set_space(space, UMAP_SETTINGS | HDBSCAN_SETTINGS, rows, own.search_epochs)
+
+        self.objective = config.objective or STANDARD
+        self.objective.check_metrics(DIRECTIONS, config.objective_source)
+        self._copied = own.gap_family != "none"
+        self._by_gap = own.rank_by == "gap" and self._copied
+        self.directions = DIRECTIONS | self.objective.directions
+        self.directions |= {"table_score": 1, "copy_score": -1, "gap": 1} if self._by_gap else {}
+        self.fits_per_trial = config.folds.n_splits * (1 + self._by_gap)
+        self._copies = own.copies if self._copied else 0
+        self._sweep_maps = 0 if config.run.optimize.sampler in ("grid", "walk") else own.sweep_maps
+
+        self._recipe = Recipe(
+            self.umap_settings,
+            lambda params: hdbscan_settings(params, self._share),
+            self.objective,
+            config.folds.n_splits,
+            config.seed,
+        )
+        self._scorer = self._new_scorer(None)
+        self.context = self._context = Context(
+            self.features.matrix if len(self._fitted) == total else self.features.matrix[self._fitted],
+            np.searchsorted(self._fitted, sampled),
+            self.metric,
+            own.gap_family,
+            config.folds.fraction,
+            self.widest,
+            own.graph_neighbors,
+            config.seed,
+        )
+        if self._share < 1:
+            self.notes.append(self._sample_note(len(sampled), total))
+
+    def _sample_note(self, sampled: int, total: int) -> str:
+        searched = self.space.parameters.get("min_cluster_size")
+        size = self._recipe.hdbscan({"min_cluster_size": smallest(searched)} if searched else {})[
+            "min_cluster_size"
+        ]
+        least = size / self._share / self.config.folds.fraction
+        return (
+            f"The search uses a sample of {sampled:,} of the {total:,} distinct rows, and the others are placed by their "
+            f"nearest sampled rows. Group sizes are carried over as shares. A group under about {least:,.0f} rows "
+            f"({least / total:.2%}) cannot be found; cluster.sample_rows raises the sample."
+        )
+
+    def _new_scorer(self, copy: str | None) -> Scorer:
+        return (GapScorer if self._by_gap else Scorer)(self._recipe, copy, "search")
+
+    def planned_fits(self, n_trials: int) -> int:
+        own, subsets = self._own, self.config.folds.n_splits
+        finalists = min(own.rescore_top + 1, n_trials) if own.rescore_top else 0
+        rescores = finalists * subsets * (1 + own.rescore_copies * self._copied)
+        return n_trials * self.fits_per_trial * (1 + self._copies) + rescores + own.refits + 2
+
+    async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
+        return await self._scorer.evaluate(fits, trial_id, params)
+
+    async def preview(self, fits: Fits, params: Params) -> float:
+        return await self._scorer.preview(fits, params)
+
+    async def conclude(self, session: Session, search: Searched) -> Outcome:
+        session.begin("checking the best settings")
+        await sweep(session.fits, self._scorer, search, self.space, self._sweep_maps)
+        finish = Finish(self, self._context, self._fitted, session.fits)
+        verdict, findings = await all_in_order(
+            [self._verdict(session, search.trials), self._choose(session.fits, search.trials, finish)]
+        )
+        session.begin("labelling all rows")
+        return await finish.outcome(verdict, findings)
+
+    async def _choose(self, fits: Fits, trials: list[Trial], finish: Finish) -> dict[str, Any]:
+        """Settle the winner, and have `finish` find the groups. Gives the findings of the re-score."""
+        own, ranked, findings = self._own, self.objective.ranked(trials), dict[str, Any]()
+        winner = ranked[0]
+        if own.rescore_top:
+            finalists = rescore.finalists(ranked, trials, own.rescore_top)
+            table = await rescore.rescore(
+                fits, self._recipe, finalists, own.rescore_copies * self._copied, self._by_gap
+            )
+            winner = table[0].trial
+            findings = {
+                "winner": {"fresh_score": table[0].score, "fresh_gap": table[0].gap},
+                "rescored": [[entry.trial.trial_id, entry.score, entry.gap] for entry in table],
+                "leads": [rescore.lead(table[0], entry) for entry in table[1:]],
+            }
+        await finish.find_groups(
+            winner, self._scorer, grouping.panel(self._scorer, trials) if own.refine else []
+        )
+        return findings
+
+    async def _verdict(self, session: Session, trials: list[Trial]) -> dict[str, Any]:
+        async def evidence(scorer: Scorer, searched: list[Trial]) -> Evidence:
+            # The standard score whatever the objective, as the margin has a meaning on that scale alone.
+            score = max((STANDARD.score(t.metrics) for t in searched if t.status == "ok"), default=0.0)
+            panel = list(itertools.chain(*grouping.panel(scorer, searched)))
+            found = await grouping.consensus(session.fits, scorer, panel) if panel else {"separation": 0.0}
+            return Evidence(score, found["separation"])
+
+        async def search_copy(number: int) -> Evidence:
+            session.begin(f"searching structureless copy {number + 1} of {self._copies}")
+            scorer = self._new_scorer(f"verdict {number}")
+            search = await session.search_again(scorer)
+            await sweep(session.fits, scorer, search, self.space, self._sweep_maps)
+            return await evidence(scorer, search.trials)
+
+        return (
+            await judge(await evidence(self._scorer, trials), search_copy, self._own) if self._copies else {}
+        )
+
+
+def _default_space(rows: int, share: float) -> Space:
+    """The range of the group size follows the sample, and is stated in rows of the whole table."""
+    low, high = (round(size / share) for size in (5, min(max(50, rows // 20), 1023)))
+    parameters = {
+        "n_neighbors": Parameter(type="int", low=5, high=100, log=True),
+        "min_dist": Parameter(type="float", low=0, high=0.5),
+        "n_components": Parameter(type="int", low=2, high=10),
+        "min_cluster_size": Parameter(type="int", low=low, high=high, log=True),
+        "min_samples": Parameter(type="float", low=0.05, high=1, log=True, share_of="min_cluster_size"),
+        "cluster_selection_method": Parameter(type="categorical", choices=["eom", "leaf"]),
+    }
+    return Space(parameters, "the default space")

@@ -1,0 +1,89 @@
+"""The cluster target's work, as it runs in a worker."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from blindtune.metrics.groups import modularity, vote
+from blindtune.metrics.neighbours import neighbours_among
+from blindtune.model import Params
+from blindtune.targets.cluster import consensus, merging, placing
+from blindtune.targets.cluster.rows import Context, Subset, part, source
+from blindtune.targets.maps.fitting import fit_umap, umap_neighbours
+from blindtune.targets.maps.placing import ANCHORS
+
+TREE_SETTINGS = ("min_samples", "alpha")
+
+
+def map_subset(context: Context, subset: Subset, settings: Params, seed: int) -> dict[str, Any]:
+    own = part(context, subset)
+    # A copy of a few discrete columns can have fewer distinct rows than the table.
+    settings = settings | {"n_neighbors": min(settings["n_neighbors"], int(own.fitted.sum()) - 1)}
+    return {"map": fit_umap(own.matrix, own.neighbours(settings["metric"]), settings, seed)}
+
+
+def cut_subset(context: Context, subset: Subset, embedding: np.ndarray, cuts: list[Params]) -> dict[str, Any]:
+    """For each HDBSCAN setting, a label for every row: fitted in the subset, and voted on outside it."""
+    own = part(context, subset)
+    labelings, modularities = np.empty((len(cuts), len(own.fitted)), np.int32), []
+    for labels, found in zip(labelings, _hdbscan(embedding, cuts), strict=True):
+        labels[own.fitted], labels[~own.fitted] = found, vote(found[own.voters])
+        modularities.append(modularity(found, own.edges))
+    return {"labels": labelings, "fitted": own.fitted, "modularity": modularities}
+
+
+def fit_whole(context: Context, settings: Params, cut: Params, seed: int) -> dict[str, Any]:
+    neighbours = umap_neighbours(context.matrix, settings["n_neighbors"], settings["metric"])
+    embedding = fit_umap(context.matrix, neighbours, settings, seed)
+    return {"map": embedding, "labels": next(_hdbscan(embedding, [cut]))}
+
+
+def map_sample(context: Context, settings: Params, seed: int) -> dict[str, Any]:
+    matrix = source(context, None).matrix
+    neighbours = umap_neighbours(matrix, settings["n_neighbors"], settings["metric"])
+    return {"map": fit_umap(matrix, neighbours, settings, seed)}
+
+
+def refine(context: Context, copy: str | None, labelings: np.ndarray, smallest: int) -> dict[str, Any]:
+    """The groups on which the labelings agree, joined where the columns show no valley between them."""
+    own = source(context, copy)
+    indices, distances = own.graph
+    filled = np.array([consensus.fill_noise(labels, indices) for labels in labelings])
+    labels = filled[0] if len(filled) == 1 else consensus.agree(filled, smallest, context.seed)
+    labels, separation = merging.merge(labels, own.points, indices, context.seed)
+    doubted = (labelings < 0).mean(axis=0) > 0.5
+    labels[doubted & placing.is_far(distances, labels, placing.reaches(distances, labels, ~doubted))] = -1
+    return {"labels": labels, "separation": separation}
+
+
+def measure_reach(context: Context, labels: np.ndarray) -> dict[str, Any]:
+    """`labels` are those of the sample."""
+    return {"reach": placing.reaches(source(context, None).graph[1], labels, labels >= 0)}
+
+
+def place_rows(context: Context, rows: np.ndarray, groups: placing.Groups) -> dict[str, Any]:
+    return placing.place(rows, source(context, None).matrix, groups, context.metric)
+
+
+def anchor_rows(context: Context, rows: np.ndarray) -> dict[str, Any]:
+    return {"anchors": neighbours_among(rows, context.matrix, ANCHORS, context.metric)[0]}
+
+
+def _hdbscan(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarray]:
+    """hdbscan's own labels for each setting. Settings that differ only in the cut share one tree."""
+    from hdbscan.hdbscan_ import _tree_to_labels, hdbscan
+
+    trees: dict[tuple[Any, ...], np.ndarray] = {}
+    for cut in cuts:
+        shape = tuple(cut.get(name) for name in TREE_SETTINGS)
+        if cut["min_cluster_size"] > len(embedding):
+            labels = np.full(len(embedding), -1)
+        elif shape in trees:
+            selection = {name: value for name, value in cut.items() if name not in TREE_SETTINGS}
+            labels = _tree_to_labels(embedding, trees[shape], **selection)[0]
+        else:
+            labels, _, _, _, trees[shape], _ = hdbscan(
+                embedding.astype(np.float64), **cut, core_dist_n_jobs=1
+            )
+        yield labels.astype(np.int32)
