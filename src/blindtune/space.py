@@ -40,9 +40,7 @@ def is_number(value: object) -> bool:
 class Parameter(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
-    type: Literal["float", "int", "bool", "categorical", "fixed"] = Field(
-        validation_alias=AliasChoices("type", "kind")
-    )
+    type: Literal["float", "int", "bool", "categorical", "fixed"] = Field(validation_alias=AliasChoices("type", "kind"))
     low: float | None = Field(None, ge=-LARGEST_BOUND, le=LARGEST_BOUND)
     high: float | None = Field(None, ge=-LARGEST_BOUND, le=LARGEST_BOUND)
     step: float | None = Field(None, ge=1 / LARGEST_BOUND)

@@ -79,8 +79,4 @@ def _label_difference(*tables: list[list[str]], tolerance: float) -> str | None:
         return "labels.csv: the rows differ"
     labels = ([row[rows[0].index("cluster")] for row in rows[1:]] for rows in tables)
     agreement = adjusted_rand(*(np.unique(column, return_inverse=True)[1] for column in labels))
-    return (
-        f"labels.csv: the ARI is {agreement:.4f}, under {1 - tolerance:g}"
-        if agreement < 1 - tolerance
-        else None
-    )
+    return f"labels.csv: the ARI is {agreement:.4f}, under {1 - tolerance:g}" if agreement < 1 - tolerance else None

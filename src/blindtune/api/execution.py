@@ -71,9 +71,7 @@ def _run(plan: Plan, controls: Controls, stored: Record | None) -> Record:
 
         def leave_partial(reason: str) -> None:
             workers.close()
-            record = (
-                engine.snapshot(reason) if engine.fits.has_new_results else replace(start, stop_reason=reason)
-            )
+            record = engine.snapshot(reason) if engine.fits.has_new_results else replace(start, stop_reason=reason)
             with suppress(OSError):
                 publish_partial(folder, record, wait=True)
 
@@ -91,11 +89,7 @@ def _run(plan: Plan, controls: Controls, stored: Record | None) -> Record:
             raise TryAgain(f"The time ran out. Continue with: blindtune resume {folder.path}") from None
         except BaseException as error:
             leave_partial("interrupted" if isinstance(error, KeyboardInterrupt) else "error")
-            if (
-                isinstance(error, InputError)
-                and not stored
-                and not any(t.usable for t in engine.snapshot("").trials)
-            ):
+            if isinstance(error, InputError) and not stored and not any(t.usable for t in engine.snapshot("").trials):
                 _clear(folder)
             raise
 
@@ -107,11 +101,9 @@ def _begin(plan: Plan, stored: Record | None) -> Record:
     if plan.given is not None:
         write_table(folder.path / GIVEN_TABLE, plan.given)
     if stored:
-        trials = [
-            trial for trial in stored.trials if trial.stage == "search" and trial.trial_id < plan.n_trials
-        ]
+        trials = [trial for trial in stored.trials if trial.stage == "search" and trial.trial_id < plan.n_trials]
         best = next(iter(plan.target.objective.ranked(trials)), None)
-        start = replace(start, trials=trials, best_trial_id=best and best.trial_id)
+        start = replace(start, trials=trials, best_trial_id=best.trial_id if best else None)
         withdraw(folder, stored)
     publish_partial(folder, start, wait=True)
     return start
@@ -130,9 +122,7 @@ def _workers(plan: Plan, scheduler: str | None) -> Workers:
         from blindtune.workers.cluster import DaskWorkers
     except ImportError:
         raise InputError("--scheduler needs the extra: pip install '.[dask]'") from None
-    return DaskWorkers(
-        scheduler, target.context, target.environment, plan.record.versions, str(plan.folder.path)
-    )
+    return DaskWorkers(scheduler, target.context, target.environment, plan.record.versions, str(plan.folder.path))
 
 
 @contextmanager

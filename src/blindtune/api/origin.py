@@ -75,9 +75,7 @@ def check_same_study(stored: Record, new: Record, folder: Path) -> None:
     ]
     # A file that the command names but that did not exist at the start is one that the program writes.
     inputs = new.fingerprint["inputs"]
-    differences += [
-        f"{key} changed" for key, value in stored.fingerprint["inputs"].items() if inputs.get(key) != value
-    ]
+    differences += [f"{key} changed" for key, value in stored.fingerprint["inputs"].items() if inputs.get(key) != value]
     if differences:
         rest = len(differences) - NAMED_DIFFERENCES
         lines = differences[:NAMED_DIFFERENCES] + [f"and {rest} more"] * (rest > 0)

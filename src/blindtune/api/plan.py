@@ -38,9 +38,7 @@ class Plan:
         return new_sampler(self.target, self.config.run)
 
     def with_trials(self, n_trials: int) -> "Plan":
-        settings = self.record.settings | {
-            "optimize": self.record.settings["optimize"] | {"n_trials": n_trials}
-        }
+        settings = self.record.settings | {"optimize": self.record.settings["optimize"] | {"n_trials": n_trials}}
         return replace(self, record=replace(self.record, settings=settings))
 
     def rehearse(self, fresh: bool = False) -> list[str]:

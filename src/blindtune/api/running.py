@@ -65,9 +65,7 @@ def run(
     known classes for an array or DataFrame. `max_time` is in seconds.
     """
     started = time.monotonic()
-    merged = dict(settings or {}) | optimize_keys(
-        execution_mode=mode, n_trials=n_trials, seed=seed, jobs=jobs
-    )
+    merged = dict(settings or {}) | optimize_keys(execution_mode=mode, n_trials=n_trials, seed=seed, jobs=jobs)
     if labels is not None:
         source, merged["data.label"] = _with_labels(source, labels), "label"
     parameters = {

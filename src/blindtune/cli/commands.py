@@ -28,22 +28,14 @@ Examples:
   blindtune run cells.csv --label type --set data.scaling=robust
   blindtune run run.toml --jobs 8 --max-time 50m"""
 
-app = typer.Typer(
-    rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True, epilog=EXAMPLES
-)
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True, epilog=EXAMPLES)
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]
-Jobs = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Worker processes. Never changes a result.")
-]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Worker processes. Never changes a result.")]
 Trials = Annotated[int | None, typer.Option(min=1, metavar="N", help="The study's total number of trials.")]
-MaxTime = Annotated[
-    str | None, typer.Option(metavar="50m", help="Stop with exit 75 after this long: 90s, 50m, 1h30m.")
-]
+MaxTime = Annotated[str | None, typer.Option(metavar="50m", help="Stop with exit 75 after this long: 90s, 50m, 1h30m.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send fits to this Dask scheduler.")]
-Sets = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A dotted key of the run file.")
-]
+Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A dotted key of the run file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -66,15 +58,11 @@ def _root(
 
 @app.command(epilog=RUN_EXAMPLES)
 def run(
-    source: Annotated[
-        Path | None, typer.Argument(metavar="RUN.toml|TABLE", help="A run file, or a table.")
-    ] = None,
+    source: Annotated[Path | None, typer.Argument(metavar="RUN.toml|TABLE", help="A run file, or a table.")] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="RUN.toml", help="The run file, as PLEB users type it.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The study folder. Default: results/NAME.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The study folder. Default: results/NAME.")] = None,
     mode: Annotated[
         str | None, typer.Option("--mode", metavar="MODE", help="cluster, embedding, pipeline or workflow.")
     ] = None,
@@ -91,9 +79,7 @@ def run(
     max_time: MaxTime = None,
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and print the plan.")] = False,
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Move an earlier study aside and start anew.")
-    ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Move an earlier study aside and start anew.")] = False,
 ) -> None:
     """Run a study, or continue it if its folder holds it."""
     from blindtune.api import running
@@ -145,9 +131,7 @@ def resume(
 def report(
     folder: Folder,
     as_json: Json = False,
-    optuna: Annotated[
-        Path | None, typer.Option(metavar="FILE.db", help="Also export for optuna-dashboard.")
-    ] = None,
+    optuna: Annotated[Path | None, typer.Option(metavar="FILE.db", help="Also export for optuna-dashboard.")] = None,
 ) -> None:
     """Print the answer, and write report.md and report.html."""
     from blindtune.api.study import open_study
@@ -178,9 +162,7 @@ def pareto(
     ] = None,
     as_json: Json = False,
     trial: Annotated[int | None, typer.Option(metavar="ID", help="The trial whose files to write.")] = None,
-    overrides: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="Write its settings here.")
-    ] = None,
+    overrides: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Write its settings here.")] = None,
     embedding: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write its map here.")] = None,
 ) -> None:
     """List the trials that no other beats on every metric."""
@@ -226,9 +208,7 @@ def apply(
         for block in csv_blocks(placed):
             typer.echo(block, nl=False)
     groups = placed["cluster"].to_pylist()
-    say(
-        f"{len(groups):,} rows: {groups.count(-1):,} are noise, and {groups.count(None):,} have missing values."
-    )
+    say(f"{len(groups):,} rows: {groups.count(-1):,} are noise, and {groups.count(None):,} have missing values.")
 
 
 @app.command()

@@ -117,7 +117,7 @@ def parse_space(raw: dict[str, Any], source: str) -> Space:
 
 def _join_dotted_names(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads `[parameters.a.b]` as one table inside another, where the user meant the name `a.b`."""
-    joined = {}
+    joined: dict[str, Any] = {}
     for name, table in tables.items():
         nested = isinstance(table, dict) and table and all(isinstance(v, dict) for v in table.values())
         if nested and not table.keys() <= Parameter.model_fields.keys() - {"step", "low", "high", "log"}:

@@ -87,5 +87,5 @@ def validate(model: type[M], raw: Any, source: str) -> M:
 
 def _keys_at(model: Any, place: Sequence[str]) -> list[str]:
     for part in place:
-        model = model.model_fields[part].annotation if isinstance(model, type) else get_args(model)[1]
+        model = model.model_fields[part].annotation if hasattr(model, "model_fields") else get_args(model)[1]
     return list(model.model_fields)

@@ -94,9 +94,7 @@ class Engine:
         left, pace = max(planned - self.fits.fits_done, 0), self.fits.seconds_per_fit()
         best = record.best.score if record.best else None
         fraction = 1 - left / max(planned, 1)
-        self._progress.update(
-            Status(self._phase, self._searched(record), best, fraction, pace and pace * left)
-        )
+        self._progress.update(Status(self._phase, self._searched(record), best, fraction, pace and pace * left))
         self._say_if_held_back()
 
     @staticmethod

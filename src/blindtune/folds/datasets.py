@@ -73,9 +73,7 @@ class TimData:
         flag, toas = column.lstrip("-").lower(), self._tree.toas
         known = {name for toa in toas for name in toa.flags}
         if flag not in known and flag != "sys":
-            raise InputError(
-                f"folds.backend_col: no TOA has the flag -{flag}. {suggest(flag, {'sys', *known})}"
-            )
+            raise InputError(f"folds.backend_col: no TOA has the flag -{flag}. {suggest(flag, {'sys', *known})}")
         return [toa.flags.get(flag, toa.file.stem) for toa in toas]
 
     def _contents_without(self, removed: np.ndarray) -> dict[Path, bytes]:

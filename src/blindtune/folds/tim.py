@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from blindtune.errors import InputError
@@ -12,8 +13,30 @@ from blindtune.limits import MAX_INCLUDE_DEPTH, MAX_TEXT_BYTES
 from blindtune.text import Text, read_text, split_lines
 
 DIRECTIVES = frozenset(
-    "FORMAT MODE TIME JUMP EFAC EQUAD EMAX EMIN EFLOOR ESET FMAX FMIN GLOBAL_EFAC INFO PHASE PHA1 PHA2 SIGMA "
-    "T2EFAC T2EQUAD TRACK PROFILE_DIR".split()
+    [
+        "FORMAT",
+        "MODE",
+        "TIME",
+        "JUMP",
+        "EFAC",
+        "EQUAD",
+        "EMAX",
+        "EMIN",
+        "EFLOOR",
+        "ESET",
+        "FMAX",
+        "FMIN",
+        "GLOBAL_EFAC",
+        "INFO",
+        "PHASE",
+        "PHA1",
+        "PHA2",
+        "SIGMA",
+        "T2EFAC",
+        "T2EQUAD",
+        "TRACK",
+        "PROFILE_DIR",
+    ]
 )
 FLAG = re.compile(r"-[^\d.]\S*")
 
@@ -106,6 +129,6 @@ def _parse_toa(path: Path, number: int, words: list[str]) -> Toa | None:
         return None
     if len(words) < 5 or not math.isfinite(mjd):
         return None
-    pairs = list(zip(words[5:], words[6:], strict=False))
+    pairs = list(pairwise(words[5:]))
     flags = {name[1:].lower(): value for name, value in reversed(pairs) if FLAG.fullmatch(name)}
     return Toa(path, number, mjd, flags)

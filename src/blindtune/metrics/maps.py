@@ -22,9 +22,7 @@ def nearest(rows: np.ndarray, judged: np.ndarray, count: int, metric: str = "euc
     return np.take_along_axis(found, others, axis=1)
 
 
-def rank_fidelity(
-    space: np.ndarray, judged: np.ndarray, claimed: np.ndarray, metric: str = "euclidean"
-) -> float:
+def rank_fidelity(space: np.ndarray, judged: np.ndarray, claimed: np.ndarray, metric: str = "euclidean") -> float:
     """One less the penalty for claimed neighbours that are not neighbours in `space`.
 
     With the map's neighbours and the table as the space this is trustworthiness; the other way round it is

@@ -31,9 +31,7 @@ class Checked:
 
 def qc_metrics(tables: Sequence[Checked]) -> Metrics:
     """The metrics of one run. Those that need a column which a table lacks are left out."""
-    bad, member, backend = (
-        np.concatenate([vars(t)[name] for t in tables]) for name in ("bad", "member", "backend")
-    )
+    bad, member, backend = (np.concatenate([vars(t)[name] for t in tables]) for name in ("bad", "member", "backend"))
     sizes = np.array([size for table in tables for size in table.event_sizes])
     codes = np.unique(backend, return_inverse=True)[1]
     totals, flagged = np.bincount(codes), np.bincount(codes, bad)

@@ -107,9 +107,7 @@ def page(title: str, blocks: Sequence[Block], pictures: Mapping[str, bytes]) -> 
     """One HTML file that needs no other."""
     from markdown_it import MarkdownIt
 
-    sources = {
-        name: f"data:image/png;base64,{base64.b64encode(png).decode()}" for name, png in pictures.items()
-    }
+    sources = {name: f"data:image/png;base64,{base64.b64encode(png).decode()}" for name, png in pictures.items()}
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown(blocks, sources))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'

@@ -62,9 +62,7 @@ def flat(points: np.ndarray) -> np.ndarray:
     return centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
 
 
-def scatter_groups(
-    axes: Any, points: np.ndarray, groups: np.ndarray, names: Sequence[str] | None = None
-) -> None:
+def scatter_groups(axes: Any, points: np.ndarray, groups: np.ndarray, names: Sequence[str] | None = None) -> None:
     """Colours repeat, so each group also has a marker and, if `names` are given, its name on it."""
     size = float(np.clip(12_000 / len(points), 1.5, 18))
     axes.scatter(*points[groups < 0].T, s=size, color=GREY, linewidths=0)
@@ -75,8 +73,6 @@ def scatter_groups(
         if names and group < NAMED_GROUPS:
             middle = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
             box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.8}
-            axes.annotate(
-                names[group][:16], middle, (7, 7), textcoords="offset points", weight="bold", bbox=box
-            )
+            axes.annotate(names[group][:16], middle, (7, 7), textcoords="offset points", weight="bold", bbox=box)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=GREY)

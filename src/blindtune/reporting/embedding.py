@@ -13,7 +13,9 @@ from blindtune.reporting.results import front
 from blindtune.reporting.story import Story
 
 MOST_PANELS = 9
-VENNA = "Venna and Kaski (2001). Neighborhood Preservation in Nonlinear Projection Methods: An Experimental Study. ICANN."
+VENNA = (
+    "Venna and Kaski (2001). Neighborhood Preservation in Nonlinear Projection Methods: An Experimental Study. ICANN."
+)
 
 
 class EmbeddingStory(Story):

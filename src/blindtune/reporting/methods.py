@@ -7,7 +7,9 @@ from blindtune.reporting.story import Story
 
 UMAP = "McInnes, Healy and Melville (2018). UMAP: Uniform Manifold Approximation and Projection for Dimension Reduction. arXiv:1802.03426."
 HDBSCAN = "McInnes, Healy and Astels (2017). hdbscan: Hierarchical density based clustering. Journal of Open Source Software 2(11), 205."
-OPTUNA = "Akiba, Sano, Yanase, Ohta and Koyama (2019). Optuna: A Next-generation Hyperparameter Optimization Framework. KDD."
+OPTUNA = (
+    "Akiba, Sano, Yanase, Ohta and Koyama (2019). Optuna: A Next-generation Hyperparameter Optimization Framework. KDD."
+)
 TPE = "Bergstra, Bardenet, Bengio and Kégl (2011). Algorithms for Hyper-Parameter Optimization. NeurIPS 24."
 
 
@@ -20,7 +22,8 @@ def methods(record: Record, story: Story) -> list[Block]:
         f"then {sampler}. {story.method()} {_objective(record)} {_pruning(record)}Software: {versions}."
     )
     citations = [*story.citations, *([OPTUNA, TPE] if uses_tpe else [])]
-    return [Heading("Methods"), paragraph, *(["To cite:", Bullets(citations)] if citations else [])]
+    cited: list[Block] = ["To cite:", Bullets(citations)] if citations else []
+    return [Heading("Methods"), paragraph, *cited]
 
 
 def _sampler(record: Record, count: int) -> tuple[str, bool]:

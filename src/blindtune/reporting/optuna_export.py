@@ -24,7 +24,7 @@ def tuned(record: Record) -> list[str]:
 def _study(record: Record, trials: Sequence[Trial], storage: str | None = None) -> Any:
     import optuna
 
-    direction = "maximize" if record.objective["maximize"] else "minimize"
+    direction: Any = "maximize" if record.objective["maximize"] else "minimize"
     study = optuna.create_study(storage=storage, study_name=record.study_name, direction=direction)
     states, space = optuna.trial.TrialState, _space(record)
     for trial in trials:
@@ -54,12 +54,8 @@ def importances(record: Record) -> dict[str, float]:
         return {}
     with quiet_optuna():
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-        shares = optuna.importance.get_param_importances(
-            _study(record, trials), evaluator=evaluator, params=names
-        )
-    return dict(
-        sorted(((name, round(share, 6)) for name, share in shares.items()), key=lambda p: (-p[1], p[0]))
-    )
+        shares = optuna.importance.get_param_importances(_study(record, trials), evaluator=evaluator, params=names)
+    return dict(sorted(((name, round(share, 6)) for name, share in shares.items()), key=lambda p: (-p[1], p[0])))
 
 
 def export(record: Record, database: Path) -> None:

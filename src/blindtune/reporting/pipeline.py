@@ -36,11 +36,7 @@ class PipelineStory(Story):
         yield from self._sureness()
         yield from self._warnings()
         if self.best.trial_id:
-            where = (
-                "best_overrides.toml"
-                if self.record.settings["optimize"]["write_best_config"]
-                else "these settings"
-            )
+            where = "best_overrides.toml" if self.record.settings["optimize"]["write_best_config"] else "these settings"
             yield f"Next: check the winner's output in {self.best.extra['run_dir']}, then merge {where} into your config."
 
     @property
@@ -51,9 +47,7 @@ class PipelineStory(Story):
         if self.baseline is None or self.baseline is self.best or not self.best.fold_summaries:
             yield from self.runner_up_line()
             yield from (
-                []
-                if self.best.fold_summaries
-                else ["There were no folds, so nothing shows how robust the choice is."]
+                [] if self.best.fold_summaries else ["There were no folds, so nothing shows how robust the choice is."]
             )
             return
         objective = self._objective
@@ -72,13 +66,7 @@ class PipelineStory(Story):
         metrics = self.best.metrics
         share = metrics.get("full_bad_fraction")
         if share is not None and not FEW_FLAGGED <= share <= MANY_FLAGGED:
-            amount = (
-                "next to nothing"
-                if share < FEW_FLAGGED
-                else "nearly everything"
-                if share > 0.8
-                else "most rows"
-            )
+            amount = "next to nothing" if share < FEW_FLAGGED else "nearly everything" if share > 0.8 else "most rows"
             yield (
                 f"Warning: the winner flags {amount} ({share:.1%} of the rows). The objective may reward that; "
                 "consider a constraint on bad_fraction."
@@ -114,27 +102,19 @@ class PipelineStory(Story):
             yield Grid(["metric", "weight", "base config", "winner", "part of the lead"], lead)
         if self._fold_metrics():
             yield Heading("By fold")
-            yield Picture(
-                "folds", "Each metric in each fold, for the winner and the base config.", self._draw_folds
-            )
+            yield Picture("folds", "Each metric in each fold, for the winner and the base config.", self._draw_folds)
         if np.isfinite(self.drawn().get("residual", [])).any():
             yield Heading("What the winner flags")
-            yield Picture(
-                "residuals", "The residuals of the winner's run on the full data.", self._draw_residuals
-            )
+            yield Picture("residuals", "The residuals of the winner's run on the full data.", self._draw_residuals)
 
     def _fold_metrics(self) -> list[str]:
         folds = self.best.fold_summaries
-        return [name for name in self.record.front_metrics if folds and name in folds[0]["metrics"]][
-            :MOST_PANELS
-        ]
+        return [name for name in self.record.front_metrics if folds and name in folds[0]["metrics"]][:MOST_PANELS]
 
     def _draw_folds(self, figure: Any) -> None:
         names, labels = self._fold_metrics(), [fold["label"][:18] for fold in self.best.fold_summaries]
         long = max(map(len, labels)) > 3
-        for axes, name in zip(
-            all_axes := panels(figure, len(names), 3.2 if long else 2.4), names, strict=True
-        ):
+        for axes, name in zip(all_axes := panels(figure, len(names), 3.2 if long else 2.4), names, strict=True):
             for trial, title, colour, marker in (
                 (self.baseline, "base config", BLUE, "o"),
                 (self.best, "winner", ORANGE, "*"),
@@ -163,9 +143,7 @@ class PipelineStory(Story):
             (~rows["bad"] & rows["member"], "in an event", {"color": BLUE, "s": 10, "marker": "^"}),
             (rows["bad"], "flagged", {"color": RED, "s": 26, "marker": "x"}),
         ):
-            axes.scatter(
-                rows["time"][chosen], rows["residual"][chosen], label=f"{title} ({chosen.sum():,})", **style
-            )
+            axes.scatter(rows["time"][chosen], rows["residual"][chosen], label=f"{title} ({chosen.sum():,})", **style)
         own = self.record.settings["pipeline"]["columns"]
         axes.set(
             xlabel=own["time"] or self.record.settings["folds"]["time_col"],

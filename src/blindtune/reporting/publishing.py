@@ -50,9 +50,7 @@ def publish_report(folder: StudyFolder) -> None:
 
 def withdraw(folder: StudyFolder, record: Record) -> None:
     """Remove a finished study's final files when it is taken up again, lest they pass for the new result."""
-    inside = [
-        path for name in record.files if (path := folder.path / name).resolve().is_relative_to(folder.path)
-    ]
+    inside = [path for name in record.files if (path := folder.path / name).resolve().is_relative_to(folder.path)]
     with folder.publishing():
         for path in inside:
             path.unlink(missing_ok=True)

@@ -100,8 +100,6 @@ def _front(record: Record) -> Iterator[Block]:
         f"{len(members)} trial{' is' if len(members) == 1 else 's are'} on the front: no other matches one on every objective and beats it on "
         f"one.{f' These are the best {LISTED}.' * (len(members) > LISTED)} blindtune pareto lists their settings."
     )
-    rows = [
-        [t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in members[:LISTED]
-    ]
+    rows = [[t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in members[:LISTED]]
     yield Grid(["trial", "score", *record.front_metrics], rows)
     yield front_picture(record)

@@ -54,9 +54,7 @@ def trial_json(trial: Trial) -> dict[str, Any]:
     )
     extra = _extra(trial)
     run_dir = {"run_dir": trial.extra["run_dir"]} if "run_dir" in trial.extra else {}
-    return (
-        {name: getattr(trial, name) for name in shown} | run_dir | ({"extra_metrics": extra} if extra else {})
-    )
+    return {name: getattr(trial, name) for name in shown} | run_dir | ({"extra_metrics": extra} if extra else {})
 
 
 def overrides(trial: Trial) -> str:
@@ -72,16 +70,12 @@ def _toml_value(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_toml_value, value))}]"
     if isinstance(value, dict):
-        return (
-            "{" + ", ".join(f"{_toml_value(key)} = {_toml_value(item)}" for key, item in value.items()) + "}"
-        )
+        return "{" + ", ".join(f"{_toml_value(key)} = {_toml_value(item)}" for key, item in value.items()) + "}"
     return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
 
 
 def _extra(trial: Trial) -> dict[str, Any]:
-    return {
-        name: value for name, value in trial.extra.items() if name != "run_dir" and not name.startswith("_")
-    }
+    return {name: value for name, value in trial.extra.items() if name != "run_dir" and not name.startswith("_")}
 
 
 def trials_csv(record: Record) -> str:

@@ -29,9 +29,7 @@ def search_pictures(record: Record) -> Iterator[Picture]:
 
 
 def front_picture(record: Record) -> Picture:
-    caption = (
-        "The objectives in pairs. A trial on the front may look beaten in one pair, and gain in another."
-    )
+    caption = "The objectives in pairs. A trial on the front may look beaten in one pair, and gain in another."
     return Picture("front", caption, partial(_front, record))
 
 
@@ -64,9 +62,7 @@ def _progress(record: Record, figure: Any) -> None:
     usable = [trial for trial in record.trials if trial.usable]
     better = np.maximum if record.objective["maximize"] else np.minimum
     best = better.accumulate(np.array([trial.score for trial in usable], float))
-    axes.step(
-        [trial.trial_id for trial in usable], best, where="post", color=BLACK, lw=1, label="best so far"
-    )
+    axes.step([trial.trial_id for trial in usable], best, where="post", color=BLACK, lw=1, label="best so far")
     _mark_all(axes, record, record.trials, lambda trial: trial.trial_id)
     for status, marker, colour in (("pruned", "|", GREY), ("failed", "x", RED)):
         ended = [trial for trial in record.trials if trial.status == status]
@@ -96,17 +92,13 @@ def _setting(axes: Any, record: Record, name: str) -> None:
             from matplotlib import ticker
 
             axes.set_xscale("log")
-            axes.xaxis.set_major_locator(
-                ticker.LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,))
-            )
+            axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter(ticker.NullFormatter())
     else:
         labels = {identity(value): shown(value)[:14] for value in sorted(values, key=identity)}
         places = {key: place for place, key in enumerate(labels)}
-        _mark_all(
-            axes, record, trials, lambda t: places[identity(t.params[name])] + (t.trial_id % 9 - 4) / 40
-        )
+        _mark_all(axes, record, trials, lambda t: places[identity(t.params[name])] + (t.trial_id % 9 - 4) / 40)
         axes.set_xticks(range(len(labels)), labels.values(), rotation=45 if len(labels) > 4 else 0)
         axes.set_xlim(-0.5, len(labels) - 0.5)
     axes.set_xlabel(name)
@@ -125,13 +117,17 @@ def _importances(record: Record, figure: Any) -> None:
     axes.set(xlabel="importance", xlim=(0, 1.08))
 
 
+def _metric(name: str, trial: Trial) -> float:
+    return trial.metrics[name]
+
+
 def _front(record: Record, figure: Any) -> None:
     weights = record.objective["weights"]
     names = sorted(record.front_metrics, key=lambda name: -abs(weights.get(name, 1)))[:MOST_FRONT_METRICS]
     pairs = list(itertools.combinations(names, 2))
     usable, members = [trial for trial in record.trials if trial.usable], front(record)
     for axes, pair in zip(all_axes := panels(figure, len(pairs), height=2.9), pairs, strict=True):
-        mark = partial(_mark, axes, x=lambda t, n=pair[0]: t.metrics[n], y=lambda t, n=pair[1]: t.metrics[n])
+        mark = partial(_mark, axes, x=partial(_metric, pair[0]), y=partial(_metric, pair[1]))
         mark(usable, s=12, color=GREY, label="dominated")
         mark(members, s=24, color=BLUE, marker="D", label="on the front")
         mark(

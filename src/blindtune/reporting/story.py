@@ -38,9 +38,7 @@ class Story(ABC):
         return f"Trial 0, {self.baseline_name}, scored {shown(self.baseline.score)}{broke}; tuning changed the score by {change:+.3g}."
 
     def runner_up_line(self) -> Iterator[str]:
-        others = [
-            trial.score or 0.0 for trial in self.record.trials if trial.usable and trial is not self.best
-        ]
+        others = [trial.score or 0.0 for trial in self.record.trials if trial.usable and trial is not self.best]
         if others:
             lead = min(abs((self.best.score or 0.0) - score) for score in others)
             yield (

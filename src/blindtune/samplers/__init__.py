@@ -4,7 +4,7 @@ from blindtune.config.schema import RunFile
 from blindtune.contracts import Sampler, Target
 from blindtune.samplers.grid import Grid
 from blindtune.samplers.scatter import Random, Sobol
-from blindtune.samplers.tpe import ParetoTPE, TPE
+from blindtune.samplers.tpe import TPE, ParetoTPE
 from blindtune.samplers.walk import Walk
 
 SAMPLERS: dict[str, type[Sampler]] = {

@@ -68,9 +68,7 @@ class TPE(Sobol):
             params, distributions = to_optuna(self.space, point)
             state = optuna.trial.TrialState.RUNNING
             self._numbers.append(len(self._study.get_trials(deepcopy=False)))
-            self._study.add_trial(
-                optuna.create_trial(state=state, params=params, distributions=distributions)
-            )
+            self._study.add_trial(optuna.create_trial(state=state, params=params, distributions=distributions))
         for trial in finished[self._told :]:
             if trial.status == "failed" or (trial.status == "pruned" and self._goals() > 1):
                 values = [FAILED] * self._goals()

@@ -63,11 +63,7 @@ class Walk(Sampler):
     def _moves(self) -> Iterator[dict[str, int]]:
         """Each candidate of a round, as a number of steps along each axis."""
         offsets = {
-            name: [
-                n
-                for n in range(-(axis.resolution // 2), axis.resolution // 2 + 1)
-                if n or axis.resolution % 2
-            ]
+            name: [n for n in range(-(axis.resolution // 2), axis.resolution // 2 + 1) if n or axis.resolution % 2]
             for name, axis in self._axes.items()
         }
         if math.prod(map(len, offsets.values())) > LARGEST_PRODUCT:

@@ -105,9 +105,7 @@ def _parse(
         )
     except pa.ArrowInvalid as error:
         problem = ragged[0] if ragged else str(error)[:200]
-        raise InputError(
-            f"{source}: {problem} (the delimiter is {delimiter!r}). Correct or remove it."
-        ) from None
+        raise InputError(f"{source}: {problem} (the delimiter is {delimiter!r}). Correct or remove it.") from None
     return cells, np.delete(np.arange(1, len(cells) + len(skipped) + 1), np.array(skipped, int) - 1)
 
 

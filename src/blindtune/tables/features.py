@@ -82,9 +82,7 @@ def extract_features(table: Table, choice: Choice) -> Features:
         raise InputError(f"{table.source}: column {name!r} holds values too large to compare. Rescale it.")
     first, inverse = distinct_rows(matrix)
     if len(first) < MIN_ROWS:
-        raise InputError(
-            f"{table.source}: {len(first)} distinct usable rows; at least {MIN_ROWS} are needed."
-        )
+        raise InputError(f"{table.source}: {len(first)} distinct usable rows; at least {MIN_ROWS} are needed.")
     origin = np.full(len(table), -1, np.int32)
     origin[complete] = inverse
 
@@ -121,9 +119,7 @@ def _choose_columns(
 ) -> tuple[dict[str, np.ndarray], dict[str, list[str]]]:
     asked = dict.fromkeys(table.require(name, "data.columns") for name in choice.columns)
     if both := [name for name in asked if name in roles]:
-        raise InputError(
-            f"{table.source}: data.columns names {both[0]!r}, which is {roles[both[0]]}. Remove it."
-        )
+        raise InputError(f"{table.source}: data.columns names {both[0]!r}, which is {roles[both[0]]}. Remove it.")
     roles = {table.require(name, "data.exclude"): "excluded" for name in choice.exclude} | roles
     numbers, columns, left_out = Numbers(table), {}, defaultdict[str, list[str]](list)
     for name in asked or table.columns:
@@ -166,9 +162,7 @@ def _is_identifier(name: str, values: np.ndarray, cells: pa.ChunkedArray) -> boo
     span = known.max() - known.min()
     counts_up = (np.diff(known) > 0).all() and span < 3 * len(known)
     # Past 2**53 the cells are whole whatever they mean; only their spelling tells an id from a mass in kg.
-    spelt_whole = pa.types.is_integer(cells.type) or (
-        is_text(cells) and pc.any(pc.utf8_is_digit(cells)).as_py()
-    )
+    spelt_whole = pa.types.is_integer(cells.type) or (is_text(cells) and pc.any(pc.utf8_is_digit(cells)).as_py())
     long_codes = spelt_whole and known.min() >= 1e11
     return bool(span == len(known) - 1 or counts_up or long_codes or ID_NAME.fullmatch(name))
 
@@ -193,9 +187,7 @@ def _complete_rows(table: Table, columns: dict[str, np.ndarray], missing: str) -
 
 def _holes(columns: dict[str, np.ndarray]) -> str:
     counts = {name: int(np.isnan(values).sum()) for name, values in columns.items()}
-    return listing(
-        f"{name} ({counts[name]:,})" for name in sorted(counts, key=lambda n: -counts[n]) if counts[name]
-    )
+    return listing(f"{name} ({counts[name]:,})" for name in sorted(counts, key=lambda n: -counts[n]) if counts[name])
 
 
 def _missing_notes(columns: dict[str, np.ndarray], complete: np.ndarray, missing: str) -> list[str]:

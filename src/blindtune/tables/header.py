@@ -75,9 +75,7 @@ def _is_header(first: list[str], body: list[list[str]], form: Form, source: str)
     if {plain_name(cell) for cell in first} & set(map(plain_name, generic)):
         return True
     over_numbers = [
-        index
-        for index in range(len(first))
-        if 2 * sum(is_number_text(row[index]) for row in body) > len(body)
+        index for index in range(len(first)) if 2 * sum(is_number_text(row[index]) for row in body) > len(body)
     ]
     cells = [first[index] for index in over_numbers]
     words = sum(not is_number_text(cell) and cell.lower() not in MISSING for cell in cells)

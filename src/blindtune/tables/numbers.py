@@ -109,9 +109,9 @@ class Numbers:
 
     def _from_text(self, name: str, must: bool) -> np.ndarray | None:
         column = self.table.columns[name]
-        if self.table.form.decimal != "," and (plain := _plain_numbers(column)) is not None:
-            if not _could_be_thousands(column) or self._file_votes >= 0:
-                return plain
+        plain = None if self.table.form.decimal == "," else _plain_numbers(column)
+        if plain is not None and (not _could_be_thousands(column) or self._file_votes >= 0):
+            return plain
         cells = _Cells.of(column)
         if not (must or cells.is_number_column):
             return None

@@ -21,9 +21,7 @@ MAX_SHEET_BYTES = MAX_TEXT_BYTES // 4
 def read_table(path: Path, form: Form) -> Table:
     suffix = path.suffix.lower()
     if suffix in OTHER_FORMATS or path.is_dir():
-        raise InputError(
-            f"{path}: not a table that can be read. Use CSV, TSV, Parquet, .xlsx, .npy or .h5ad."
-        )
+        raise InputError(f"{path}: not a table that can be read. Use CSV, TSV, Parquet, .xlsx, .npy or .h5ad.")
     reader = {".parquet": _parquet, ".pq": _parquet, ".npy": _npy, ".xlsx": _xlsx, ".h5ad": _h5ad}.get(suffix)
     if reader is None:
         return read_delimited(path, form)
@@ -58,9 +56,7 @@ def from_array(array: np.ndarray, source: str, form: Form) -> Table:
         check_shape(source, *array.shape)
         named = {f"column_{index + 1}": array[:, index] for index in range(array.shape[1])}
     else:
-        raise InputError(
-            f"{source}: expected rows by columns of numbers, not {array.dtype} of {array.shape}."
-        )
+        raise InputError(f"{source}: expected rows by columns of numbers, not {array.dtype} of {array.shape}.")
     native = {name: values.astype(values.dtype.newbyteorder("=")) for name, values in named.items()}
     return from_arrow(pa.table(native), source, form)
 
@@ -80,9 +76,7 @@ def _parquet(path: Path, form: Form) -> Table:
 def choose_sheet(book: Any, form: Form, source: str) -> Any:
     if form.sheet is not None:
         if form.sheet not in book.sheetnames:
-            raise InputError(
-                f"{source}: there is no sheet {form.sheet!r}. {suggest(form.sheet, book.sheetnames)}"
-            )
+            raise InputError(f"{source}: there is no sheet {form.sheet!r}. {suggest(form.sheet, book.sheetnames)}")
         return book[form.sheet]
     used = [s for s in book.worksheets if any(map(any, s.iter_rows(max_row=HEAD_ROWS, values_only=True)))]
     if len(used) > 1:
@@ -97,9 +91,7 @@ def _xlsx(path: Path, form: Form) -> Table:
     source = str(path)
     with zipfile.ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_SHEET_BYTES:
-            raise InputError(
-                f"{source}: it unpacks to more than {MAX_SHEET_BYTES:,} bytes. Save it as Parquet."
-            )
+            raise InputError(f"{source}: it unpacks to more than {MAX_SHEET_BYTES:,} bytes. Save it as Parquet.")
     book = openpyxl.load_workbook(path, read_only=True, data_only=True)
     try:
         sheet = choose_sheet(book, form, source)
@@ -113,8 +105,7 @@ def _xlsx(path: Path, form: Form) -> Table:
     start = find_start(rows[:HEAD_ROWS], form, source)
     body = rows[start.first_row :]
     columns = {
-        name: pa.chunked_array([[row[index] for row in body]], pa.string())
-        for index, name in enumerate(start.names)
+        name: pa.chunked_array([[row[index] for row in body]], pa.string()) for index, name in enumerate(start.names)
     }
     lines = np.arange(len(body)) + start.first_row + 1
     return without_empty_rows(Table(source, columns, form, lines, np.ones_like(lines), start.remarks))

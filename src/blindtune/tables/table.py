@@ -47,17 +47,13 @@ class Table:
             return name
         alike = [own for own in self.columns if plain_name(own) == plain_name(name)]
         if len(alike) > 1:
-            raise InputError(
-                f"{self.source}: {name!r} could be {alike[0]!r} or {alike[1]!r}. Write it exactly."
-            )
+            raise InputError(f"{self.source}: {name!r} could be {alike[0]!r} or {alike[1]!r}. Write it exactly.")
         return alike[0] if alike else None
 
     def require(self, name: str, key: str) -> str:
         found = self.find(name)
         if found is None:
-            raise InputError(
-                f"{self.source}: {key}: there is no column {name!r}. {suggest(name, self.columns)}"
-            )
+            raise InputError(f"{self.source}: {key}: there is no column {name!r}. {suggest(name, self.columns)}")
         return found
 
     def texts(self, column: str) -> list[str]:

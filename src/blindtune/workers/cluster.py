@@ -16,6 +16,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import distributed
+from distributed.comm.core import CommClosedError
 
 from blindtune.errors import FitKilled, InputError, TryAgain
 from blindtune.workers.local import Crew, Task
@@ -50,7 +51,7 @@ def _refusal(versions: Mapping[str, str], dask_worker: Any) -> str | None:
 
 
 def _perform(host_name: str, task: Task, arguments: tuple[Any, ...]) -> dict[str, Any]:
-    host = distributed.get_worker().plugins[host_name]
+    host: Any = distributed.get_worker().plugins[host_name]
     if host.refusal:
         raise InputError(host.refusal)
     try:
@@ -68,9 +69,7 @@ class DaskWorkers:
         versions: Mapping[str, str],
         study: str,
     ) -> None:
-        self._lost = TryAgain(
-            f"No scheduler answers at {address}. Resume when it is back, or without --scheduler."
-        )
+        self._lost = TryAgain(f"No scheduler answers at {address}. Resume when it is back, or without --scheduler.")
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError:
@@ -87,9 +86,7 @@ class DaskWorkers:
             self._client.register_plugin(Host(context, environment, versions), name=self._host)
         except (ImportError, AttributeError) as error:
             self._client.close()
-            raise InputError(
-                f"The cluster cannot load blindtune ({error}). Install it on every node."
-            ) from None
+            raise InputError(f"The cluster cannot load blindtune ({error}). Install it on every node.") from None
         if refusal := next(filter(None, self._client.run(_refusal, versions).values()), None):
             self.close()
             raise InputError(refusal)
@@ -100,9 +97,7 @@ class DaskWorkers:
         if self._client.status != "running":
             raise self._lost
         ours: Future[dict[str, Any]] = Future()
-        theirs = self._client.submit(
-            _perform, self._host, task, arguments, key=f"{task.__name__}-{uuid.uuid4()}"
-        )
+        theirs = self._client.submit(_perform, self._host, task, arguments, key=f"{task.__name__}-{uuid.uuid4()}")
         self._open[theirs] = ours
         theirs.add_done_callback(self._done.put)
         return ours
@@ -120,9 +115,7 @@ class DaskWorkers:
                     self._settle(theirs)
             elif time.monotonic() - counted > POLL_SECONDS:
                 counted = time.monotonic()
-                with suppress(
-                    OSError, RuntimeError, AttributeError, CancelledError
-                ):  # the scheduler just went
+                with suppress(OSError, RuntimeError, AttributeError, CancelledError):  # the scheduler just went
                     self._count_threads()
 
     def _settle(self, theirs: Any) -> None:
@@ -135,7 +128,7 @@ class DaskWorkers:
             ours.set_result(theirs.result())
         except distributed.KilledWorker:
             ours.set_exception(FitKilled("every worker that took the fit was killed, most likely for memory"))
-        except (CancelledError, distributed.comm.CommClosedError):
+        except (CancelledError, CommClosedError):
             ours.set_exception(self._lost)
         except Exception as error:  # noqa: BLE001  (handed on to whoever waits for the fit)
             ours.set_exception(error if self._client.status == "running" else self._lost)

@@ -17,9 +17,7 @@ class Tethered:
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         quiet = subprocess.DEVNULL
-        self._guard = subprocess.Popen(
-            GUARD, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
-        )
+        self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0)
         try:
             self.process = subprocess.Popen(command, stdin=quiet, process_group=self._guard.pid, **options)
         except BaseException:

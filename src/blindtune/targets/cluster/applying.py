@@ -29,18 +29,14 @@ def apply_study(folder: StudyFolder, record: Record, path: Path, settings: Mappi
     if record.summary["verdict"] == "none" or not record.summary["n_groups"]:
         raise InputError(f"{folder.path} found no groups, so there are none to place rows into.")
     if (model := folder.load_arrays(MODEL)) is None:
-        raise InputError(
-            f"{folder.path / MODEL} is missing or damaged. Write it again with `blindtune resume`."
-        )
+        raise InputError(f"{folder.path / MODEL} is missing or damaged. Write it again with `blindtune resume`.")
     data = record.settings["data"]
     stated = {"obsm": data["obsm"]} | {key.removeprefix("data."): value for key, value in settings.items()}
     form = validate(Reading, stated, "--set data").form()
     table = read_table(path, Form(**form, expected=(*model["names"], *filter(None, [data["id"]]))))
 
     numbers = Numbers(table)
-    columns = [
-        narrowed(numbers.require(table.require(name, "the study's columns"))) for name in model["names"]
-    ]
+    columns = [narrowed(numbers.require(table.require(name, "the study's columns"))) for name in model["names"]]
     matrix = Scaling(*(model[name] for name in ("names", "centre", "spread", "fill"))).apply(columns)
     complete = ~np.isnan(matrix).any(axis=1)
     if not complete.any():
@@ -51,11 +47,8 @@ def apply_study(folder: StudyFolder, record: Record, path: Path, settings: Mappi
     placed = [place(block, model["matrix"], groups, data["metric"]) for block in blocks]
 
     origin = np.where(complete, np.cumsum(complete) - 1, -1)
-    labels, confidence = (
-        np.concatenate([part[name] for part in placed]) for name in ("labels", "confidence")
-    )
+    labels, confidence = (np.concatenate([part[name] for part in placed]) for name in ("labels", "confidence"))
     ids = id_column(*identifiers(table, table.find(data["id"] or "obs_names")))
     return pa.table(
-        ids
-        | {"cluster": by_input_row(origin, labels), "confidence": by_input_row(origin, confidence.round(3))}
+        ids | {"cluster": by_input_row(origin, labels), "confidence": by_input_row(origin, confidence.round(3))}
     )

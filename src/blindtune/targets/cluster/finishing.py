@@ -50,9 +50,7 @@ class Finish:
         self._labels = agreed[0]["labels"] if self._refined else self._final["labels"][self._context.sampled]
         self._voters = len(members) * scorer.recipe.n_subsets if self._refined else 0
 
-        settings = [winner.params] * scorer.recipe.n_subsets + [
-            best.params for best, *_ in panel if self._refined
-        ]
+        settings = [winner.params] * scorer.recipe.n_subsets + [best.params for best, *_ in panel if self._refined]
         count = self._target.config.run.cluster.refits
         refits = await grouping.refit(self._fits, scorer.recipe, settings, count, self._refined)
         self._stability = grouping.stability(self._labels, refits)
@@ -93,8 +91,7 @@ class Finish:
         flat = self._flat["map"] if self._flat else self._final["map"][self._context.sampled]
         return Outcome(
             self._winner.trial_id,
-            summary={key: verdict.get(key) for key in self._target.summary_keys}
-            | {"n_groups": count_groups(labels)},
+            summary={key: verdict.get(key) for key in self._target.summary_keys} | {"n_groups": count_groups(labels)},
             findings=findings,
             tables={
                 "labels.csv": table,
@@ -127,9 +124,7 @@ class Finish:
         labels, anchors = np.empty(total, np.int32), np.empty((0, 0), np.int32)
         labels[self._fitted] = self._final["labels"]
         if len(others := np.delete(np.arange(total), self._fitted)):
-            found = await self._target.in_blocks(
-                others, lambda rows: self._fits.compute(tasks.anchor_rows, rows)
-            )
+            found = await self._target.in_blocks(others, lambda rows: self._fits.compute(tasks.anchor_rows, rows))
             anchors = found["anchors"]
             labels[others] = vote(self._final["labels"][anchors])
         return anchors, labels
@@ -155,9 +150,6 @@ class Finish:
             "recurrence": stable.recurrence.tolist(),
             "refit_counts": stable.counts,
             "refit_fit_counts": stable.fit_counts,
-            "markers": describing.markers(
-                features.matrix[self._sampled], features.scaling.names, self._labels
-            ),
-            "classes": features.classes
-            and describing.against_classes(features.classes, used, labels, fit_labels),
+            "markers": describing.markers(features.matrix[self._sampled], features.scaling.names, self._labels),
+            "classes": features.classes and describing.against_classes(features.classes, used, labels, fit_labels),
         }

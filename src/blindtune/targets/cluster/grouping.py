@@ -70,6 +70,4 @@ def stability(labels: np.ndarray, refits: Sequence[tuple[np.ndarray, int]]) -> S
         stands_for = np.append(-1, shared[:, 1:].argmax(axis=0) - 1)
         kept.append((stands_for[other + 1] == labels) & (labels >= 0))
     counts = [count_groups(other) for other, _ in refits]
-    return Stability(
-        np.mean(overlaps, axis=0), np.mean(kept, axis=0, dtype=np.float32), counts, [n for _, n in refits]
-    )
+    return Stability(np.mean(overlaps, axis=0), np.array(kept, np.float32).mean(axis=0), counts, [n for _, n in refits])

@@ -85,14 +85,10 @@ def valley(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> Valley:
     # Other rows that lie near the line count too, or a group in between would pass for a valley.
     aside = np.linalg.norm(points - start - np.outer(along, step), axis=1)
     counted = first | second | (aside <= np.median(aside[first | second]))
-    density = np.exp(-0.5 * ((along[counted, None] - np.linspace(-0.25, 1.25, 31)) / BANDWIDTH) ** 2).sum(
-        axis=0
-    )
+    density = np.exp(-0.5 * ((along[counted, None] - np.linspace(-0.25, 1.25, 31)) / BANDWIDTH) ** 2).sum(axis=0)
     peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]) + 1e-9
     low = (density / peaks).argmin()
-    return Valley(
-        float(density[low] / peaks[low]), float((peaks - density)[low] / np.sqrt((peaks + density)[low]))
-    )
+    return Valley(float(density[low] / peaks[low]), float((peaks - density)[low] / np.sqrt((peaks + density)[low])))
 
 
 def _is_one(found: Valley, share: float) -> bool:

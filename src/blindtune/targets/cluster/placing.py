@@ -26,9 +26,7 @@ def reaches(distances: np.ndarray, labels: np.ndarray, trusted: np.ndarray) -> n
     """For each group, and last for noise, the distance past which a row is far from it."""
     spacing = distances[:, :NEAREST].mean(axis=1)
     members = [(labels == group) & trusted for group in range(labels.max() + 1)]
-    return np.array(
-        [REACH * np.quantile(spacing[own], 0.99) if own.any() else np.inf for own in members] + [np.inf]
-    )
+    return np.array([REACH * np.quantile(spacing[own], 0.99) if own.any() else np.inf for own in members] + [np.inf])
 
 
 def is_far(distances: np.ndarray, labels: np.ndarray, reach: np.ndarray) -> np.ndarray:

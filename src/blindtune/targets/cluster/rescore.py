@@ -31,9 +31,7 @@ def finalists(ranked: Sequence[Trial], trials: Sequence[Trial], top: int) -> lis
     return leaders + [trials[0]] * (trials[0].status == "ok" and trials[0] not in leaders)
 
 
-async def rescore(
-    fits: Fits, recipe: Recipe, trials: Sequence[Trial], copies: int, by_gap: bool
-) -> list[Rescored]:
+async def rescore(fits: Fits, recipe: Recipe, trials: Sequence[Trial], copies: int, by_gap: bool) -> list[Rescored]:
     """Best first. A trial that broke a constraint comes last."""
     scorers = [Scorer(recipe, copy, FRESH) for copy in (None, *(f"fresh {n}" for n in range(copies)))]
 

@@ -85,20 +85,14 @@ class Scorer(Evaluator):
 
     async def sweep(self, fits: Fits, settings: Sequence[Params]) -> None:
         """Cut one map in many ways at once, ahead of `evaluate`."""
-        by_subset = await all_in_order(
-            self.cut(fits, settings, index) for index in range(self.recipe.n_subsets)
-        )
-        self._swept |= {
-            identity(params): list(own) for params, *own in zip(settings, *by_subset, strict=True)
-        }
+        by_subset = await all_in_order(self.cut(fits, settings, index) for index in range(self.recipe.n_subsets))
+        self._swept |= {identity(params): list(own) for params, *own in zip(settings, *by_subset, strict=True)}
 
     async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
         own = await self.subsets(fits, params)
         metrics = measure(own)
         folds: list[dict[str, Any]] = [{"fold": f"subset_{n}"} | fit.summary() for n, fit in enumerate(own)]
-        return Measurement(
-            self.recipe.objective.score(metrics), metrics, folds, {"_fits": [fit.stored for fit in own]}
-        )
+        return Measurement(self.recipe.objective.score(metrics), metrics, folds, {"_fits": [fit.stored for fit in own]})
 
     async def preview(self, fits: Fits, params: Params) -> float:
         return self.recipe.objective.score(measure(await self.subsets(fits, params, 2)))

@@ -75,9 +75,7 @@ class ClusterTarget(MapTarget):
 
     def _sample_note(self, sampled: int, total: int) -> str:
         searched = self.space.parameters.get("min_cluster_size")
-        size = self._recipe.hdbscan({"min_cluster_size": smallest(searched)} if searched else {})[
-            "min_cluster_size"
-        ]
+        size = self._recipe.hdbscan({"min_cluster_size": smallest(searched)} if searched else {})["min_cluster_size"]
         least = size / self._share / self.config.folds.fraction
         return (
             f"The search uses a sample of {sampled:,} of the {total:,} distinct rows, and the others are placed by their "
@@ -125,9 +123,7 @@ class ClusterTarget(MapTarget):
                 "rescored": [[entry.trial.trial_id, entry.score, entry.gap] for entry in table],
                 "leads": [rescore.lead(table[0], entry) for entry in table[1:]],
             }
-        await finish.find_groups(
-            winner, self._scorer, grouping.panel(self._scorer, trials) if own.refine else []
-        )
+        await finish.find_groups(winner, self._scorer, grouping.panel(self._scorer, trials) if own.refine else [])
         return findings
 
     async def _verdict(self, session: Session, trials: list[Trial]) -> dict[str, Any]:
@@ -145,9 +141,7 @@ class ClusterTarget(MapTarget):
             await sweep(session.fits, scorer, search, self.space, self._sweep_maps)
             return await evidence(scorer, search.trials)
 
-        return (
-            await judge(await evidence(self._scorer, trials), search_copy, self._own) if self._copies else {}
-        )
+        return await judge(await evidence(self._scorer, trials), search_copy, self._own) if self._copies else {}
 
 
 def _default_space(rows: int, share: float) -> Space:

@@ -1,6 +1,5 @@
 """The cluster target's work, as it runs in a worker."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,10 @@ from blindtune.metrics.groups import modularity, vote
 from blindtune.metrics.neighbours import neighbours_among
 from blindtune.model import Params
 from blindtune.targets.cluster import consensus, merging, placing
+from blindtune.targets.cluster.cutting import cut_map
 from blindtune.targets.cluster.rows import Context, Subset, part, source
 from blindtune.targets.maps.fitting import fit_umap, umap_neighbours
 from blindtune.targets.maps.placing import ANCHORS
-
-TREE_SETTINGS = ("min_samples", "alpha")
 
 
 def map_subset(context: Context, subset: Subset, settings: Params, seed: int) -> dict[str, Any]:
@@ -27,7 +25,7 @@ def cut_subset(context: Context, subset: Subset, embedding: np.ndarray, cuts: li
     """For each HDBSCAN setting, a label for every row: fitted in the subset, and voted on outside it."""
     own = part(context, subset)
     labelings, modularities = np.empty((len(cuts), len(own.fitted)), np.int32), []
-    for labels, found in zip(labelings, _hdbscan(embedding, cuts), strict=True):
+    for labels, found in zip(labelings, cut_map(embedding, cuts), strict=True):
         labels[own.fitted], labels[~own.fitted] = found, vote(found[own.voters])
         modularities.append(modularity(found, own.edges))
     return {"labels": labelings, "fitted": own.fitted, "modularity": modularities}
@@ -36,7 +34,7 @@ def cut_subset(context: Context, subset: Subset, embedding: np.ndarray, cuts: li
 def fit_whole(context: Context, settings: Params, cut: Params, seed: int) -> dict[str, Any]:
     neighbours = umap_neighbours(context.matrix, settings["n_neighbors"], settings["metric"])
     embedding = fit_umap(context.matrix, neighbours, settings, seed)
-    return {"map": embedding, "labels": next(_hdbscan(embedding, [cut]))}
+    return {"map": embedding, "labels": next(cut_map(embedding, [cut]))}
 
 
 def map_sample(context: Context, settings: Params, seed: int) -> dict[str, Any]:
@@ -68,22 +66,3 @@ def place_rows(context: Context, rows: np.ndarray, groups: placing.Groups) -> di
 
 def anchor_rows(context: Context, rows: np.ndarray) -> dict[str, Any]:
     return {"anchors": neighbours_among(rows, context.matrix, ANCHORS, context.metric)[0]}
-
-
-def _hdbscan(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarray]:
-    """hdbscan's own labels for each setting. Settings that differ only in the cut share one tree."""
-    from hdbscan.hdbscan_ import _tree_to_labels, hdbscan
-
-    trees: dict[tuple[Any, ...], np.ndarray] = {}
-    for cut in cuts:
-        shape = tuple(cut.get(name) for name in TREE_SETTINGS)
-        if cut["min_cluster_size"] > len(embedding):
-            labels = np.full(len(embedding), -1)
-        elif shape in trees:
-            selection = {name: value for name, value in cut.items() if name not in TREE_SETTINGS}
-            labels = _tree_to_labels(embedding, trees[shape], **selection)[0]
-        else:
-            labels, _, _, _, trees[shape], _ = hdbscan(
-                embedding.astype(np.float64), **cut, core_dist_n_jobs=1
-            )
-        yield labels.astype(np.int32)

@@ -16,9 +16,7 @@ class Evidence:
     separation: Any
 
 
-async def judge(
-    table: Evidence, search_copy: Callable[[int], Awaitable[Evidence]], own: Cluster
-) -> dict[str, Any]:
+async def judge(table: Evidence, search_copy: Callable[[int], Awaitable[Evidence]], own: Cluster) -> dict[str, Any]:
     copies: list[Evidence] = []
     for number in range(own.copies):
         copies.append(await search_copy(number))

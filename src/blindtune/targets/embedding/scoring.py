@@ -46,9 +46,7 @@ class Judge:
         if preservation or "continuity" in wanted:
             metrics["continuity"] = maps.rank_fidelity(primary, self.judged, self.true_neighbours)
         if preservation:
-            metrics["neighborhood_preservation"] = math.sqrt(
-                metrics["trustworthiness"] * metrics["continuity"]
-            )
+            metrics["neighborhood_preservation"] = math.sqrt(metrics["trustworthiness"] * metrics["continuity"])
         if "stability" in wanted:
             found = [maps.nearest(embedding, self.judged, self.neighbours) for embedding in embeddings]
             metrics["stability"] = maps.shared_neighbours(found)

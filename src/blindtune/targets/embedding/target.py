@@ -9,11 +9,11 @@ import pyarrow as pa
 from blindtune.config.loader import Config
 from blindtune.contracts import Fits, Outcome, Searched, Session, all_in_order
 from blindtune.errors import InputError
-from blindtune.model import Measurement, Params, Trial
+from blindtune.model import Measurement, Params
 from blindtune.objective import Objective
 from blindtune.seeds import derive_seed
 from blindtune.space import Parameter, Space
-from blindtune.store.folder import FIGURE_DATA, StudyFolder
+from blindtune.store.folder import FIGURE_DATA
 from blindtune.targets.embedding import tasks
 from blindtune.targets.embedding.scoring import (
     DEFAULT_WEIGHTS,
@@ -23,9 +23,9 @@ from blindtune.targets.embedding.scoring import (
     normalised,
 )
 from blindtune.targets.maps.base import MapTarget
-from blindtune.targets.maps.stored import IDS, ROWS, embedding_table, id_column
 from blindtune.targets.maps.script import FITTED_ROWS, umap_script
 from blindtune.targets.maps.settings import UMAP_SETTINGS
+from blindtune.targets.maps.stored import IDS, ROWS, embedding_table, id_column
 
 RISING = ("multi_objective", *DEFAULT_WEIGHTS, "trustworthiness", "continuity", "silhouette", "n_clusters")
 GRID = {
@@ -50,18 +50,14 @@ class EmbeddingTarget(MapTarget):
 
         neighbours = min(own.neighborhood_size, (rows - 1) // 2)
         if neighbours < own.neighborhood_size:
-            self.notes.append(
-                f"Narrowed neighborhood_size to {neighbours}: it must be under half of the rows."
-            )
+            self.notes.append(f"Narrowed neighborhood_size to {neighbours}: it must be under half of the rows.")
         if rows < total:
             self.notes.append(
                 f"Maps are fitted on a sample of {rows:,} of the {total:,} distinct rows (embedding.sample_rows); "
                 "the others are placed among their nearest fitted rows."
             )
         if rows > own.metric_rows:
-            self.notes.append(
-                f"Metrics are means over a sample of {own.metric_rows:,} rows (embedding.metric_rows)."
-            )
+            self.notes.append(f"Metrics are means over a sample of {own.metric_rows:,} rows (embedding.metric_rows).")
         matrix = self.features.matrix[self._fitted]
         self._judge = Judge(matrix, self.metric, neighbours, own.metric_rows, config.seed, self._classes())
         self.context = tasks.Context(self._judge, self.widest)
@@ -83,11 +79,9 @@ class EmbeddingTarget(MapTarget):
         config, criterion = self.config, self._own.criterion
         if config.objective and criterion != "multi_objective":
             raise config.error("embedding.criterion", "it cannot stand beside an objective file. Remove one.")
-        weights = DEFAULT_WEIGHTS if criterion == "multi_objective" else {criterion: 1.0}
+        weights: dict[str, float] = DEFAULT_WEIGHTS if criterion == "multi_objective" else {criterion: 1.0}
         objective = config.objective or Objective(weights=weights, combine="geometric")
-        own_weights = (
-            objective.weights.keys() <= DEFAULT_WEIGHTS.keys() and min(objective.weights.values()) >= 0
-        )
+        own_weights = objective.weights.keys() <= DEFAULT_WEIGHTS.keys() and min(objective.weights.values()) >= 0
         if own_weights and "combine" not in objective.model_fields_set:
             objective = objective.model_copy(update={"combine": "geometric"})
         self.objective = objective
@@ -104,9 +98,7 @@ class EmbeddingTarget(MapTarget):
 
     @property
     def front_metrics(self) -> list[str]:
-        names = [
-            list(self._weights) if name == "multi_objective" else [name] for name in self.objective.directions
-        ]
+        names = [list(self._weights) if name == "multi_objective" else [name] for name in self.objective.directions]
         return list(dict.fromkeys(name for group in names for name in group))
 
     def _classes(self) -> np.ndarray | None:

@@ -83,13 +83,9 @@ class MapTarget(Target):
 
     async def prepare(self, progress: Progress) -> None:
         if not is_compiled():
-            progress.say(
-                "First use on this machine: UMAP is compiling, which takes two to three minutes, once."
-            )
+            progress.say("First use on this machine: UMAP is compiling, which takes two to three minutes, once.")
 
-    async def in_blocks(
-        self, rows: np.ndarray, compute: Callable[[np.ndarray], Any]
-    ) -> dict[str, np.ndarray]:
+    async def in_blocks(self, rows: np.ndarray, compute: Callable[[np.ndarray], Any]) -> dict[str, np.ndarray]:
         """Run a task over blocks of the given rows, and join its arrays."""
         matrix = self.features.matrix
         blocks = np.array_split(rows, -(-len(rows) * max(matrix.shape[1], 100) // BLOCK_CELLS))
@@ -99,9 +95,7 @@ class MapTarget(Target):
 
 def data_form(config: Config) -> Form:
     data = config.run.data
-    return Form(
-        **data.form(), expected=tuple(filter(None, (data.id, data.label, *data.columns, *data.exclude)))
-    )
+    return Form(**data.form(), expected=tuple(filter(None, (data.id, data.label, *data.columns, *data.exclude))))
 
 
 def load_features(config: Config, given: Any) -> Features:
@@ -125,9 +119,7 @@ def _example(name: str) -> Table:
 
     bunch = getattr(datasets, f"load_{name}")()
     columns = dict(zip(bunch.feature_names, bunch.data.T, strict=True))
-    return from_arrow(
-        pa.table(columns | {"label": bunch.target_names[bunch.target].astype(str)}), name, Form()
-    )
+    return from_arrow(pa.table(columns | {"label": bunch.target_names[bunch.target].astype(str)}), name, Form())
 
 
 def _as_array(ids: pa.ChunkedArray) -> Any:

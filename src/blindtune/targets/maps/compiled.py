@@ -50,11 +50,7 @@ def cache_folder() -> Path:
 def _marker() -> Path:
     """Named after all that numba's own cache depends on."""
     source, cpu = _umap_folder() / "layouts.py", Path("/proc/cpuinfo")
-    flags = (
-        [line for line in cpu.read_text().splitlines() if line.startswith("flags")][:1]
-        if cpu.exists()
-        else []
-    )
+    flags = [line for line in cpu.read_text().splitlines() if line.startswith("flags")][:1] if cpu.exists() else []
     facts = (source, source.stat().st_mtime, version("numba"), sys.version, platform.machine(), flags)
     return cache_folder() / f"blindtune-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.compiled"
 
@@ -81,17 +77,17 @@ def import_umap() -> Any:
 
 def _warm_up() -> None:
     import numpy as np
-    import umap
+    from umap.umap_ import UMAP
 
-    from blindtune.targets.maps.fitting import UMAP_ROUTE, with_self
     from blindtune.metrics.neighbours import neighbours_within
+    from blindtune.targets.maps.fitting import UMAP_ROUTE, with_self
 
     for rows in WARM_UP_ROWS:
         matrix = np.random.default_rng(0).normal(size=(rows, 12)).astype(np.float32)
         neighbours = with_self(*neighbours_within(matrix, 14))
         for n_components in (2, 5):
             settings = {"n_components": n_components, "n_epochs": 30, "random_state": 0}
-            umap.UMAP(**settings, **UMAP_ROUTE, precomputed_knn=neighbours).fit(matrix)
+            UMAP(**settings, **UMAP_ROUTE, precomputed_knn=neighbours).fit(matrix)
 
 
 if __name__ == "__main__":

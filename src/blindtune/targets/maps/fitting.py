@@ -36,9 +36,7 @@ def fit_umap(matrix: np.ndarray, neighbours: Neighbours, settings: Params, seed:
     width = settings["n_neighbors"]
     own = tuple(part[:, :width].copy() for part in neighbours)
     try:
-        embedding = (
-            import_umap().UMAP(**umap_arguments(settings, seed), precomputed_knn=own).fit_transform(matrix)
-        )
+        embedding = import_umap().UMAP(**umap_arguments(settings, seed), precomputed_knn=own).fit_transform(matrix)
     except ValueError as error:
         raise FitFailed(f"UMAP refused the settings: {error}") from None
     if not np.isfinite(embedding).all():

@@ -16,9 +16,7 @@ class Setting:
 
 
 def _number(default: float, low: float, high: float = LARGEST_BOUND) -> Setting:
-    return Setting(
-        default, Parameter(type="int" if isinstance(default, int) else "float", low=low, high=high)
-    )
+    return Setting(default, Parameter(type="int" if isinstance(default, int) else "float", low=low, high=high))
 
 
 def _choice(*choices: Any) -> Setting:
@@ -84,9 +82,7 @@ def check_space(space: Space, known: dict[str, Setting]) -> None:
             raise InputError(f"{space.source}: {name} takes whole numbers. {remedy}")
         for value in () if own.share_of else own.bounds if own.is_range else own.options:
             if identity(valid.nearest(value)) != identity(value):
-                raise InputError(
-                    f"{space.source}: {name} cannot be {identity(value)}. It takes {_rule(valid)}."
-                )
+                raise InputError(f"{space.source}: {name} cannot be {identity(value)}. It takes {_rule(valid)}.")
 
 
 def _rule(valid: Parameter) -> str:

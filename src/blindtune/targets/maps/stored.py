@@ -29,9 +29,7 @@ def id_column(name: str, ids: Any) -> dict[str, Any]:
 
 def embedding_table(ids: dict[str, Any], rows: dict[str, np.ndarray], embedding: np.ndarray) -> pa.Table:
     coordinates = extend_map(embedding, rows["fitted"], rows["anchors"])
-    axes = {
-        f"umap_{axis + 1}": by_input_row(rows["origin"], values) for axis, values in enumerate(coordinates.T)
-    }
+    axes = {f"umap_{axis + 1}": by_input_row(rows["origin"], values) for axis, values in enumerate(coordinates.T)}
     return pa.table(ids | axes)
 
 

@@ -56,9 +56,7 @@ class Command(Program):
                 raise config.error("pipeline.command", "{flags} must be an argument of its own.")
         for name in config.run.pipeline.flags:
             if name not in names:
-                raise config.error(
-                    f"pipeline.flags.{name}", f"there is no such setting. {suggest(name, names)}"
-                )
+                raise config.error(f"pipeline.flags.{name}", f"there is no such setting. {suggest(name, names)}")
         if self._arguments[0] != "{python}":
             self.require_program(self._arguments[0], "pipeline.command")
 

@@ -44,9 +44,7 @@ class Pleb(Program):
         home = (self._config_path.parent / Path(self._settings["home_dir"]).expanduser()).resolve()
         dataset = (home / Path(self._settings["dataset_name"]).expanduser()).resolve()
         if not (home / ".git").exists():
-            raise InputError(
-                f"{self._config_path}: home_dir: {home} holds no .git. Name the data repository."
-            )
+            raise InputError(f"{self._config_path}: home_dir: {home} holds no .git. Name the data repository.")
         if not dataset.is_relative_to(home):
             raise InputError(f"{self._config_path}: dataset_name: {dataset} must lie inside home_dir.")
         return home, dataset.relative_to(home)

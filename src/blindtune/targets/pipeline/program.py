@@ -84,9 +84,7 @@ class Program(ABC):
     def require_program(self, name: str, key: str) -> None:
         if shutil.which(str(self.config.base / name) if "/" in name else name) is None:
             where = f"an executable file in {self.config.base}" if "/" in name else "on the PATH"
-            raise self.config.error(
-                key, f"the program {name!r} is not {where}. Install it, or correct the name."
-            )
+            raise self.config.error(key, f"the program {name!r} is not {where}. Install it, or correct the name.")
 
 
 def write_settings(path: Path, settings: dict[str, Any]) -> Path:

@@ -31,9 +31,7 @@ def read_run(paths: Sequence[Path], columns: Columns, time: str, backend: str) -
             identity["table"] = path.name if len(paths) > 1 else ""
             parts.append(checked)
             keys.append(identity)
-    rows = pd.concat(
-        [pd.util.hash_pandas_object(identity, index=False) for identity in keys], ignore_index=True
-    )
+    rows = pd.concat([pd.util.hash_pandas_object(identity, index=False) for identity in keys], ignore_index=True)
     unique_rows = rows.to_numpy() + rows.groupby(rows).cumcount().to_numpy(np.uint64)
     residuals = [np.full(len(part.bad), np.nan) if part.residual is None else part.residual for part in parts]
     return {
@@ -84,9 +82,7 @@ class QcTable:
             return pd.DataFrame({"id": self._texts(self._column(self._own.id)), "pulsar": pulsar})
         frequency = self._table.find("freq_meta") or self._table.find("freq")
         when = time if self._time or residual is None else residual
-        return pd.DataFrame(
-            {"at": when, "backend": backend, "pulsar": pulsar, "freq": self._texts(frequency)}
-        )
+        return pd.DataFrame({"at": when, "backend": backend, "pulsar": pulsar, "freq": self._texts(frequency)})
 
     def _bad(self) -> np.ndarray:
         """`bad_point` is the final verdict: the detectors' own flags include rows that were cleared."""

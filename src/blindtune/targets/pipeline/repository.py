@@ -52,9 +52,7 @@ def commit_as_branch(home: Path, tree: Path, branch: str) -> None:
         for key, value in IDENTITY.items():
             git(home, "config", key, value)
         (home / ".git" / "info").mkdir()
-        (home / ".git" / "info" / "exclude").write_text(
-            "logs/\n"
-        )  # PLEB stops at a worktree that is not clean
+        (home / ".git" / "info" / "exclude").write_text("logs/\n")  # PLEB stops at a worktree that is not clean
     git(home, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
     git(home, f"--work-tree={tree}", "add", "--all", "--force")
     git(home, f"--work-tree={tree}", "commit", "--quiet", "--allow-empty", "--message=Data for one fold")

@@ -57,9 +57,7 @@ def _execute(program: Program, launch: Launch, log: Path) -> None:
             raise InputError(f"Cannot start {command[0]!r}: {error}. Check pipeline.command.") from None
         except OSError as error:
             if error.errno == errno.ENOEXEC:
-                raise InputError(
-                    f"Cannot start {command[0]!r}: it needs a #! line or an interpreter."
-                ) from None
+                raise InputError(f"Cannot start {command[0]!r}: it needs a #! line or an interpreter.") from None
             raise
     timed_out = threading.Event()
 
@@ -84,9 +82,7 @@ def _execute(program: Program, launch: Launch, log: Path) -> None:
 
 def _read_outputs(program: Program, launch: Launch) -> dict[str, Any]:
     own = launch.out_dir / "metrics.json"
-    tables = sorted(
-        path for path in launch.out_dir.rglob("*") if path.name.endswith(("_qc.csv", "_qc.csv.gz"))
-    )
+    tables = sorted(path for path in launch.out_dir.rglob("*") if path.name.endswith(("_qc.csv", "_qc.csv.gz")))
     # Tables named after no pulsar at all may each hold several.
     by_pulsar = not program.reports_own_metrics or any(p in t.name for p in program.pulsars for t in tables)
     for pulsar in program.pulsars if by_pulsar else ():

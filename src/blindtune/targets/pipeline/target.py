@@ -29,9 +29,7 @@ class PipelineTarget(Target):
 
     def __init__(self, config: Config, folder: Path, given: Any) -> None:
         if config.space is None:
-            raise config.error(
-                "optimize.search_space_path", "a pipeline needs one. `blindtune init` shows how."
-            )
+            raise config.error("optimize.search_space_path", "a pipeline needs one. `blindtune init` shows how.")
         if config.objective is None:
             raise config.error("optimize.objective_path", "a pipeline needs one. `blindtune init` shows how.")
         self._config, self._folder, self._fixed = config, folder, config.fixed
@@ -56,9 +54,7 @@ class PipelineTarget(Target):
         """The base config's own values, even those outside the space. What it leaves unset stays unset."""
         base, point = dict(flatten(self._program.base_settings)), dict[str, Any]()
         for name, own in self.space.parameters.items():
-            gate_unknown = (
-                own.depends_on is not None and own.depends_on not in base and own.depends_on not in point
-            )
+            gate_unknown = own.depends_on is not None and own.depends_on not in base and own.depends_on not in point
             if (own.type == "fixed" or name in base) and (gate_unknown or self.space.is_active(name, point)):
                 point[name] = own.value if own.type == "fixed" else base[name]
         return self.space.locate(point)
@@ -81,9 +77,7 @@ class PipelineTarget(Target):
     async def _run(self, fits: Fits, name: str, params: Params, fold: int | None = None) -> dict[str, Any]:
         part = "full" if fold is None else f"fold_{fold:02}"
         reduced = fold is not None and bool(self._copies.folds)
-        data = (
-            f"{FOLD_DATASETS}/{part}" if reduced else f"{FOLD_DATASETS}/full" if self._copies.full else None
-        )
+        data = f"{FOLD_DATASETS}/{part}" if reduced else f"{FOLD_DATASETS}/full" if self._copies.full else None
         seed = derive_seed(self._config.seed, "run", 0 if reduced or fold is None else fold + 1)
         run_dir = f"runs/{name}/{part}"
         return await fits.fit(run_program, run_dir, self._fixed | params, data, seed) | {"run_dir": run_dir}
@@ -118,16 +112,14 @@ class PipelineTarget(Target):
         finished = ranked + [trial for trial in search.trials if trial.status == "ok" and not trial.feasible]
         inert = await inert_settings(self.space, finished, probe if self._config.run.pipeline.probe else None)
         full = await self._run(session.fits, f"trial_{best.trial_id:04}", best.params)
-        drawn = {name: full[name] for name in ("time", "residual", "bad", "member") if name in full}
+        drawn: dict[str, Any] = {name: full[name] for name in ("time", "residual", "bad", "member") if name in full}
         return Outcome(best.trial_id, findings={"inert": inert}, arrays={FIGURE_DATA: drawn})
 
 
 def _run_metrics(run: dict[str, Any], full: dict[str, Any]) -> Metrics:
     if "rows" not in run or "rows" not in full:
         return run["metrics"]
-    return {"flag_agreement": qc.flag_agreement(run["rows"], run["bad"], full["rows"], full["bad"])} | run[
-        "metrics"
-    ]
+    return {"flag_agreement": qc.flag_agreement(run["rows"], run["bad"], full["rows"], full["bad"])} | run["metrics"]
 
 
 def _across_folds(folds: list[Metrics], has_tables: bool) -> Metrics:

@@ -38,9 +38,7 @@ class Workflow:
             for step in table.get("steps", []):
                 name = step if isinstance(step, str) else step.get("name", next(iter(step), ""))
                 if name in WRITES_ELSEWHERE:
-                    raise InputError(
-                        f"{self.path}: an {name} step writes outside the trial's folder. Remove it."
-                    )
+                    raise InputError(f"{self.path}: an {name} step writes outside the trial's folder. Remove it.")
 
     def write(self, folder: Path, settings: Params, confining: Params | None = None) -> Path:
         """`confining` are the paths that keep a run inside its folder; no step may set its own."""
@@ -63,9 +61,7 @@ class Workflow:
             if isinstance(table.get("config"), str):
                 found = self._find(table["config"])
                 if found is None:
-                    raise InputError(
-                        f"{self.path}: config: {table['config']} does not exist. Correct the path."
-                    )
+                    raise InputError(f"{self.path}: config: {table['config']} does not exist. Correct the path.")
                 table["config"] = str(found)
                 yield found
             if isinstance(names := table.get("set_from_toml"), list):  # an earlier step may write these

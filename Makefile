@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+TABLES ?= $(or $(BLINDTUNE_DATA),../shared)/tables
+
+.PHONY: install demo test lint bench
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
+	touch $@
+
+demo: install
+	$(BIN)/blindtune run configs/cluster/run.toml --out results/demo
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python benchmarks/recovery.py $(TABLES) $(ARGS)

@@ -1,0 +1,40 @@
+"""hdbscan's labels for many settings on one map, with each of its stages run only once."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from blindtune.model import Params
+
+SELECTION = (
+    "cluster_selection_method",
+    "allow_single_cluster",
+    "cluster_selection_epsilon",
+    "max_cluster_size",
+)
+
+
+def cut_map(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarray]:
+    """The same labels as `HDBSCAN(**cut).fit_predict(embedding)`, which a test holds it to."""
+    from hdbscan import hdbscan
+    from hdbscan._hdbscan_tree import compute_stability, condense_tree, get_clusters
+
+    @cache
+    def tree(min_samples: int, alpha: float) -> np.ndarray:
+        # The tree does not depend on min_cluster_size, and the cut that comes with it is quickest at a large one.
+        points = embedding.astype(np.float64)
+        return hdbscan(points, max(len(points) // 3, 2), min_samples, alpha, core_dist_n_jobs=1)[4]
+
+    @cache
+    def condensed(min_cluster_size: int, min_samples: int, alpha: float) -> Any:
+        return condense_tree(tree(min_samples, alpha), min_cluster_size)
+
+    for cut in cuts:
+        if cut["min_cluster_size"] > len(embedding):
+            yield np.full(len(embedding), -1, np.int32)
+            continue
+        own = condensed(cut["min_cluster_size"], cut["min_samples"], cut.get("alpha", 1.0))
+        selection = {name: cut[name] for name in SELECTION if name in cut}
+        yield get_clusters(own, compute_stability(own), **selection)[0].astype(np.int32)
