@@ -62,14 +62,14 @@ def cluster(scratch):
 
     folds = {"mode": "time_blocks", "n_splits": 3}
     run = write_study(
-        scratch / "dask", "sleep 1; ", n_trials=200, sampler="optuna_tpe", trials_in_flight=16, folds=folds
+        scratch / "dask", "sleep 2; ", n_trials=200, sampler="optuna_tpe", trials_in_flight=16, folds=folds
     )
     times = {}
     for count in (16, 1):
         with LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers:
             times[count] = seconds(run, str(count), "--scheduler", workers.scheduler_address)
     print(
-        f"800 runs that sleep a second: {times[1]:.0f} s on one worker, {times[16]:.1f} s on 16: {times[1] / times[16]:.1f} times"
+        f"800 runs that sleep two seconds: {times[1]:.0f} s on one worker, {times[16]:.1f} s on 16: {times[1] / times[16]:.1f} times"
     )
 
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 KINDS = ("round", "correlated", "uniform", "skewed", "heavy_tailed", "ratings", "binary", "curved_band")
-SHAPES = ((200, 10), (500, 2), (800, 5), (1000, 100), (3000, 3), (1500, 20))
+SHAPES = ((200, 10), (500, 2), (800, 5), (300, 100), (3000, 3), (1500, 20))
 
 
 def structureless(kind, rows, columns, seed):

@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -90,7 +89,7 @@ def _run(plan: Plan, controls: Controls, stored: Record | None) -> Record:
         except BaseException as error:
             leave_partial("interrupted" if isinstance(error, KeyboardInterrupt) else "error")
             if isinstance(error, InputError) and not stored and not any(t.usable for t in engine.snapshot("").trials):
-                _clear(folder)
+                folder.discard()  # or it would stand in the way of the mended config
             raise
 
 
@@ -107,11 +106,6 @@ def _begin(plan: Plan, stored: Record | None) -> Record:
         withdraw(folder, stored)
     publish_partial(folder, start, wait=True)
     return start
-
-
-def _clear(folder: StudyFolder) -> None:
-    """A config mistake that only the first run could show leaves no study to stand in the mended one's way."""
-    shutil.rmtree(folder.path, ignore_errors=True)
 
 
 def _workers(plan: Plan, scheduler: str | None) -> Workers:

@@ -70,7 +70,7 @@ class TPE(Sobol):
             self._numbers.append(len(self._study.get_trials(deepcopy=False)))
             self._study.add_trial(optuna.create_trial(state=state, params=params, distributions=distributions))
         for trial in finished[self._told :]:
-            if trial.status == "failed" or (trial.status == "pruned" and self._goals() > 1):
+            if trial.status == "failed":
                 values = [FAILED] * self._goals()
             elif trial.status == "ok" and not trial.feasible:
                 values = [INFEASIBLE * (1 + self.target.objective.violation(trial.metrics))] * self._goals()
@@ -107,4 +107,6 @@ class ParetoTPE(TPE):
         return len(self.target.front_metrics)
 
     def _values(self, trial: Trial) -> list[float]:
+        if trial.status == "pruned":  # it has no metrics
+            return [FAILED] * self._goals()
         return [self.target.directions[name] * trial.metrics[name] for name in self.target.front_metrics]

@@ -70,6 +70,13 @@ class StudyFolder:
                 entry.rename(aside / entry.relative_to(self.path))
         return aside
 
+    def discard(self) -> None:
+        """Remove what a study writes before it has a result, and nothing else."""
+        for name in ("trials.csv", "summary.json", "report.md", self.log.name):
+            (self.path / name).unlink(missing_ok=True)
+        for name in ("runs", FOLD_DATASETS, self.state.name):
+            shutil.rmtree(self.path / name, ignore_errors=True)
+
     def claim_fits(self, fingerprint: dict[str, Any]) -> None:
         """Stored fits are named without the study's data, so they must not outlast their records unchecked."""
         owner = self.state / f"owner-{digest(fingerprint)}"

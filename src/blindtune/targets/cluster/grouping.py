@@ -41,6 +41,8 @@ def panel(scorer: Scorer, trials: Sequence[Trial]) -> list[list[Trial]]:
 
 
 async def consensus(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> dict[str, Any]:
+    if not trials:
+        return {}
     fitted = await all_in_order(scorer.subsets(fits, trial.params) for trial in trials)
     labelings = np.array([fit.labels for subsets in fitted for fit in subsets])
     smallest = min(scorer.recipe.hdbscan(trial.params)["min_cluster_size"] for trial in trials)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,16 @@ async def rescore(fits: Fits, recipe: Recipe, trials: Sequence[Trial], copies: i
     return sorted(rescored, key=lambda entry: (not entry.trial.feasible, -entry.merit[0]))
 
 
-def lead(winner: Rescored, rival: Rescored) -> dict[str, float | None]:
+def describe(table: Sequence[Rescored]) -> dict[str, Any]:
+    winner, *others = table
+    return {
+        "winner": {"fresh_score": winner.score, "fresh_gap": winner.gap},
+        "rescored": [[entry.trial.trial_id, entry.score, entry.gap] for entry in table],
+        "leads": [_lead(winner, entry) for entry in others],
+    }
+
+
+def _lead(winner: Rescored, rival: Rescored) -> dict[str, float | None]:
     """By how much the winner is ahead, and twice the jackknife's standard error of that."""
     whole, *parts = map(float, winner.merit - rival.merit)
     spread = (len(parts) - 1) * fmean((part - fmean(parts)) ** 2 for part in parts) if parts else None

@@ -12,6 +12,19 @@ from blindtune.targets.cluster.copies import structureless_copy
 from blindtune.targets.maps.fitting import Neighbours, umap_neighbours
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Which of the table's distinct rows are searched, and which take part in the final fit."""
+
+    total: int
+    sampled: np.ndarray
+    fitted: np.ndarray
+
+    @property
+    def sampled_among_fitted(self) -> np.ndarray:
+        return np.searchsorted(self.fitted, self.sampled)
+
+
 @dataclass(frozen=True, eq=False)
 class Context:
     """What every worker holds."""

@@ -1,10 +1,7 @@
 """The cluster target: UMAP and HDBSCAN on subsets of a table, judged without labels."""
 
-import itertools
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from blindtune.config.loader import Config
 from blindtune.contracts import Fits, Outcome, Searched, Session, all_in_order
@@ -12,11 +9,12 @@ from blindtune.errors import InputError
 from blindtune.model import Measurement, Params, Trial
 from blindtune.space import Parameter, Space
 from blindtune.targets.cluster import grouping, rescore
-from blindtune.targets.cluster.finishing import Finish
-from blindtune.targets.cluster.rows import Context, subset_size
+from blindtune.targets.cluster.finishing import Finished, finish
+from blindtune.targets.cluster.labelling import Labelling
+from blindtune.targets.cluster.rows import Context, Selection, subset_size
 from blindtune.targets.cluster.scoring import DIRECTIONS, STANDARD, GapScorer, Recipe, Scorer
 from blindtune.targets.cluster.sweep import sweep
-from blindtune.targets.cluster.verdict import Evidence, judge
+from blindtune.targets.cluster.verdict import Evidence, gather_evidence, judge
 from blindtune.targets.maps.base import MapTarget
 from blindtune.targets.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, hdbscan_settings, smallest
 
@@ -32,7 +30,8 @@ class ClusterTarget(MapTarget):
         self._own = own = config.run.cluster
         total, columns = self.features.matrix.shape
         sampled = self.sample(own.sample_rows)
-        self._fitted = self.sample(max(own.sample_rows, min(own.final_rows, FINAL_CELLS // columns)))
+        fitted = self.sample(max(own.sample_rows, min(own.final_rows, FINAL_CELLS // columns)))
+        self._rows = Selection(total, sampled, fitted)
         self._share = len(sampled) / total
         rows = subset_size(len(sampled), config.folds.fraction)
         if rows < FEWEST_FITTED:
@@ -60,9 +59,9 @@ class ClusterTarget(MapTarget):
             config.seed,
         )
         self._scorer = self._new_scorer(None)
-        self.context = self._context = Context(
-            self.features.matrix if len(self._fitted) == total else self.features.matrix[self._fitted],
-            np.searchsorted(self._fitted, sampled),
+        self.context = Context(
+            self.features.matrix if len(fitted) == total else self.features.matrix[fitted],
+            self._rows.sampled_among_fitted,
             self.metric,
             own.gap_family,
             config.folds.fraction,
@@ -99,49 +98,36 @@ class ClusterTarget(MapTarget):
         return await self._scorer.preview(fits, params)
 
     async def conclude(self, session: Session, search: Searched) -> Outcome:
+        fits, trials = session.fits, search.trials
         session.begin("checking the best settings")
-        await sweep(session.fits, self._scorer, search, self.space, self._sweep_maps)
-        finish = Finish(self, self._context, self._fitted, session.fits)
-        verdict, findings = await all_in_order(
-            [self._verdict(session, search.trials), self._choose(session.fits, search.trials, finish)]
-        )
+        await sweep(fits, self._scorer, search, self.space, self._sweep_maps)
+        results: list[Any] = await all_in_order([self._verdict(session, trials), self._choose(fits, trials)])
+        verdict, (finished, findings) = results
         session.begin("labelling all rows")
-        return await finish.outcome(verdict, findings)
+        return await Labelling(self, self._rows, finished).outcome(fits, verdict, findings)
 
-    async def _choose(self, fits: Fits, trials: list[Trial], finish: Finish) -> dict[str, Any]:
-        """Settle the winner, and have `finish` find the groups. Gives the findings of the re-score."""
+    async def _choose(self, fits: Fits, trials: list[Trial]) -> tuple[Finished, dict[str, Any]]:
+        """The winner with its groups, and the findings of the re-score."""
         own, ranked, findings = self._own, self.objective.ranked(trials), dict[str, Any]()
         winner = ranked[0]
         if own.rescore_top:
-            finalists = rescore.finalists(ranked, trials, own.rescore_top)
-            table = await rescore.rescore(
-                fits, self._recipe, finalists, own.rescore_copies * self._copied, self._by_gap
-            )
-            winner = table[0].trial
-            findings = {
-                "winner": {"fresh_score": table[0].score, "fresh_gap": table[0].gap},
-                "rescored": [[entry.trial.trial_id, entry.score, entry.gap] for entry in table],
-                "leads": [rescore.lead(table[0], entry) for entry in table[1:]],
-            }
-        await finish.find_groups(winner, self._scorer, grouping.panel(self._scorer, trials) if own.refine else [])
-        return findings
+            finalists, copies = rescore.finalists(ranked, trials, own.rescore_top), own.rescore_copies * self._copied
+            table = await rescore.rescore(fits, self._recipe, finalists, copies, self._by_gap)
+            winner, findings = table[0].trial, rescore.describe(table)
+        panel = grouping.panel(self._scorer, trials) if own.refine else []
+        return await finish(fits, self._scorer, winner, panel, self._rows, own.refits), findings
 
     async def _verdict(self, session: Session, trials: list[Trial]) -> dict[str, Any]:
-        async def evidence(scorer: Scorer, searched: list[Trial]) -> Evidence:
-            # The standard score whatever the objective, as the margin has a meaning on that scale alone.
-            score = max((STANDARD.score(t.metrics) for t in searched if t.status == "ok"), default=0.0)
-            panel = list(itertools.chain(*grouping.panel(scorer, searched)))
-            found = await grouping.consensus(session.fits, scorer, panel) if panel else {"separation": 0.0}
-            return Evidence(score, found["separation"])
-
         async def search_copy(number: int) -> Evidence:
             session.begin(f"searching structureless copy {number + 1} of {self._copies}")
             scorer = self._new_scorer(f"verdict {number}")
             search = await session.search_again(scorer)
             await sweep(session.fits, scorer, search, self.space, self._sweep_maps)
-            return await evidence(scorer, search.trials)
+            return await gather_evidence(session.fits, scorer, search.trials)
 
-        return await judge(await evidence(self._scorer, trials), search_copy, self._own) if self._copies else {}
+        if not self._copies:
+            return {}
+        return await judge(await gather_evidence(session.fits, self._scorer, trials), search_copy, self._own)
 
 
 def _default_space(rows: int, share: float) -> Space:

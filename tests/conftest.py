@@ -1,0 +1,69 @@
+import itertools
+import os
+from concurrent.futures import Future
+from pathlib import Path
+
+import pytest
+from helpers import SMALL
+from hypothesis import HealthCheck, settings
+
+import blindtune
+from blindtune.errors import BlindtuneError, FitFailed
+from blindtune.workers.local import ONE_THREAD
+
+os.environ.update(ONE_THREAD)
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=150, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+class InlineWorkers:
+    """Fits in the test's own process, which spares each study the import of UMAP."""
+
+    capacity = 1
+
+    def __init__(self, context, *_):
+        self.context = context
+
+    def submit(self, task, *arguments):
+        future = Future()
+        try:
+            future.set_result(task(self.context, *arguments))
+        except (FitFailed, BlindtuneError) as error:
+            future.set_exception(error)
+        return future
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    monkeypatch.setattr("blindtune.api.execution.LocalWorkers", InlineWorkers)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: b"")
+
+
+@pytest.fixture
+def study(inline, no_figures, tmp_path):
+    """Runs a small study of a table, each in a new folder."""
+    numbers = itertools.count()
+
+    def run(source, settings=None, **options):
+        base = SMALL if options.get("mode", "cluster") == "cluster" else {"embedding.epochs": 30}
+        out = options.pop("out", None) or tmp_path / f"{next(numbers)}" / "study"
+        return blindtune.run(source, out, settings=base | (settings or {}), **options)
+
+    return run
+
+
+@pytest.fixture
+def shared():
+    folder = Path(os.environ.get("BLINDTUNE_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "pulsar").is_dir():
+        pytest.skip(f"no outside data in {folder}; set BLINDTUNE_DATA")
+    return folder

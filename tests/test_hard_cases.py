@@ -1,0 +1,102 @@
+"""Tables on which users of UMAP and HDBSCAN get hurt."""
+
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs, read_csv
+from sklearn.metrics import adjusted_rand_score
+
+import blindtune
+from blindtune.api.running import plan
+from blindtune.errors import InputError
+from blindtune.targets.cluster import rows
+from blindtune.targets.maps.settings import hdbscan_settings
+
+MODES = {"cluster": {}, "embedding": {"mode": "embedding", "n_trials": 2}}
+each_mode = pytest.mark.parametrize("options", MODES.values(), ids=MODES)
+
+
+def result(done):
+    return done.labels() if done.record.mode == "cluster" else done.embedding()
+
+
+@each_mode
+def test_repeats_are_fitted_once_and_share_one_result(study, options):
+    frame, _ = blobs(300)
+    done = study(pd.concat([frame, *[frame[:1]] * 700], ignore_index=True), **options)
+    assert len(result(done).iloc[[0, *range(300, 1000)], 1:].drop_duplicates()) == 1
+    assert len(np.load(done.path / "fitted_rows.npz")["X"]) == 300 and done.summary.get("n_groups", 3) == 3
+    with pytest.raises(InputError, match="7 distinct usable rows"):
+        study(pd.concat([frame[:7]] * 100, ignore_index=True), **options)
+
+
+@each_mode
+@pytest.mark.parametrize("count", [20, 60])
+def test_few_rows_narrow_the_ranges(study, options, count):
+    done = study(blobs(count)[0], {"optimize.fixed_overrides.n_neighbors": 100}, **options)
+    assert done.winner.params["n_neighbors"] < count and "Narrowed n_neighbors" in " ".join(done.record.notes)
+    assert all(trial.status == "ok" for trial in done.trials)
+
+
+@each_mode
+def test_ids_come_back_unchanged_and_left_out_rows_keep_their_line(study, options, tmp_path):
+    frame = blobs(60)[0].astype(object).rename(columns={"x0": "a|b <img> [red]"}).assign(flat=1, void="")
+    ids = ["007", "NA", "9223372036854775807", "=1+1", *map(str, range(100, 156))]
+    frame.loc[4, "x1"] = "inf"
+    frame.assign(key=ids).to_csv(tmp_path / "t.csv", index=False)
+    done = study(tmp_path / "t.csv", {"data.id": "KEY"}, **options)
+    written = read_csv(done.path / "embedding.csv")
+    assert [row["key"] for row in written] == [f"'{name}" if name == "=1+1" else name for name in ids]
+    assert result(done)["key"].tolist() == ids and result(done).iloc[:, 1].isna().tolist() == [n == 4 for n in range(60)]
+    assert "a\\|b &lt;img&gt; \\[red\\]" in (done.path / "report.md").read_text()
+    assert "a|b &lt;img&gt; [red]" in (done.path / "report.html").read_text()
+
+
+def test_blobs_whose_graph_falls_to_pieces(study):
+    frame, classes = blobs(240, groups=6, columns=6, apart=1e4)
+    assert adjusted_rand_score(study(frame).labels()["cluster"], classes) == 1
+
+
+def test_one_round_cloud_has_no_groups_and_no_labels(study, tmp_path):
+    done = study(np.random.default_rng(0).normal(size=(300, 4)), {"cluster.copies": 1, "optimize.n_trials": 10})
+    assert (done.summary["verdict"], done.summary["n_groups"]) == ("none", 0)
+    assert done.answer()[0].startswith("No groups") and set(done.labels()["cluster"]) == {-1}
+    with pytest.raises(InputError, match="found no groups"):
+        done.apply(tmp_path / "any.csv")
+
+
+def test_a_group_size_above_the_row_count_scores_0_in_bounded_memory(study):
+    done = study(blobs(60)[0], {"optimize.fixed_overrides.min_cluster_size": 10**6, "cluster.copies": 1})
+    assert {trial.score for trial in done.trials} == {0} and done.summary["verdict"] == "none"
+    assert hdbscan_settings({"min_cluster_size": 10**6}, 1)["min_samples"] == 1023
+
+
+def test_cosine_is_used_throughout_and_columns_stay_unscaled(study):
+    frame, classes = blobs(150, columns=8)
+    stretched = frame.mul(np.random.default_rng(0).lognormal(0, 2, 150), axis=0)
+    done = study(stretched, {"data.metric": "cosine"})
+    assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.winner.metrics["modularity"] > 0.66
+    assert np.load(done.path / "fitted_rows.npz")["X"] == pytest.approx(stretched.to_numpy(), rel=1e-6)
+    copy = rows.source(plan(stretched, settings={"data.metric": "cosine"}).target.context, "any").matrix
+    assert np.linalg.norm(copy, axis=1).max() < 2
+
+
+def test_nested_blobs_get_a_range_of_counts(study):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(0, 2.2, (40, 3)) + np.arange(40)[:, None] % 2 * 60
+    done = study(np.repeat(centres, 10, axis=0) + rng.normal(0, 0.5, (400, 3)), {"cluster.refits": 5})
+    counts = done.record.findings["refit_counts"]
+    assert f"refits on resampled rows gave {min(counts)} to {max(counts)} groups" in (done.path / "report.md").read_text()
+
+
+@each_mode
+def test_a_changed_table_is_named_and_a_moved_one_found(study, options, tmp_path):
+    (tmp_path / "a").mkdir()
+    blobs(40)[0].to_csv(tmp_path / "a/t.csv", index=False)
+    study(tmp_path / "a/t.csv", out=tmp_path / "a/out", **options)
+    (tmp_path / "a").rename(tmp_path / "b")
+    assert blindtune.resume(tmp_path / "b/out", n_trials=4).summary["n_trials"] == 4
+    blobs(40, seed=1)[0].to_csv(tmp_path / "b/t.csv", index=False)
+    with pytest.raises(InputError, match=r"features of t\.csv changed"):
+        blindtune.resume(tmp_path / "b/out")
