@@ -68,9 +68,8 @@ def cluster(scratch):
     for count in (16, 1):
         with LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers:
             times[count] = seconds(run, str(count), "--scheduler", workers.scheduler_address)
-    print(
-        f"800 runs that sleep two seconds: {times[1]:.0f} s on one worker, {times[16]:.1f} s on 16: {times[1] / times[16]:.1f} times"
-    )
+    one, many = times[1], times[16]
+    print(f"800 runs that sleep two seconds: {one:.0f} s on one worker, {many:.1f} s on 16: {one / many:.1f} times")
 
 
 if __name__ == "__main__":

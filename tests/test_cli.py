@@ -10,7 +10,9 @@ import blindtune
 
 
 def test_help_loads_no_numeric_library():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "blindtune", "run", "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "blindtune", "run", "--help"], capture_output=True, text=True
+    )
     assert "Examples:" in done.stdout and " typer" in done.stderr
     assert not re.search(r"\| +(numpy|pandas|pyarrow|optuna|scipy|pydantic)$", done.stderr, re.MULTILINE)
     assert cli("--version").stdout == f"blindtune {blindtune.__version__}\n"
@@ -28,7 +30,9 @@ def test_a_table_to_groups_with_one_command(tmp_path):
     figures = re.findall(r"\]\((figure_\w+\.png)\)", report)
     assert len(figures) == 7 == page.count('src="data:image/png') == page.count("src=")
     assert all((out / name).read_bytes().startswith(b"\x89PNG") for name in figures)
-    assert not any(str(tmp_path) in path.read_text() for path in out.iterdir() if path.suffix in (".md", ".json", ".csv"))
+    assert not any(
+        str(tmp_path) in path.read_text() for path in out.iterdir() if path.suffix in (".md", ".json", ".csv")
+    )
 
 
 def test_run_continues_refuses_or_moves_aside(tmp_path):
@@ -37,7 +41,9 @@ def test_run_continues_refuses_or_moves_aside(tmp_path):
     assert "already finished" in cli("run", run).stderr
     assert "optimize.seed was 12345 and is now 1" in cli("run", run, "--seed", 1, expect=2).stderr
     cli("run", run, "--seed", 1, "--fresh")
-    assert [blindtune.open_study(path).record.settings["optimize"]["seed"] for path in (tmp_path / "out.old1", out)] == [12345, 1]
+    assert [
+        blindtune.open_study(path).record.settings["optimize"]["seed"] for path in (tmp_path / "out.old1", out)
+    ] == [12345, 1]
     before = sorted(tmp_path.iterdir())
     assert "holds files but no study" in cli("run", run, "--out", tmp_path, "--fresh", expect=2).stderr
     assert sorted(tmp_path.iterdir()) == before

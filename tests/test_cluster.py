@@ -66,9 +66,15 @@ def test_shared_trees_give_hdbscans_own_labels():
     points = blobs(300, apart=3)[0].to_numpy(np.float32)
     cuts = [
         {"min_cluster_size": size, "min_samples": samples, "cluster_selection_method": method} | more
-        for size in (5, 30) for samples in (1, 8) for method in ("eom", "leaf")
-        for more in ({}, {"alpha": 1.3, "max_cluster_size": 120}, {"cluster_selection_epsilon": 0.9, "allow_single_cluster": True})
-    ]  # fmt: skip
+        for size in (5, 30)
+        for samples in (1, 8)
+        for method in ("eom", "leaf")
+        for more in (
+            {},
+            {"alpha": 1.3, "max_cluster_size": 120},
+            {"cluster_selection_epsilon": 0.9, "allow_single_cluster": True},
+        )
+    ]
     for cut, labels in zip(cuts, cut_map(points, cuts), strict=True):
         assert labels.tolist() == hdbscan.HDBSCAN(**cut).fit_predict(points).tolist(), cut
 
@@ -136,7 +142,9 @@ def test_a_large_table_is_searched_on_a_sample_and_labelled_whole(study):
     done = study(frame, {"cluster.sample_rows": 200, "cluster.final_rows": 300})
     assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.95 and done.labels()["confidence"].mean() > 0.9
     assert done.trials[0].params["min_cluster_size"] == 75 and done.embedding().notna().all(axis=None)
-    assert "sample of 200 of the 3,000" in (report := (done.path / "report.md").read_text()) and "about 94 rows" in report
+    assert (
+        "sample of 200 of the 3,000" in (report := (done.path / "report.md").read_text()) and "about 94 rows" in report
+    )
 
 
 def test_a_table_with_more_columns_than_rows(study):
@@ -150,7 +158,9 @@ def test_apply_places_new_rows_and_marks_far_ones(study, tmp_path):
     done = study(FRAME.assign(name=[f"r{n}" for n in range(150)]), {"data.id": "name"})
     new, classes = blobs(60, apart=7, seed=1)
     new.loc[0], new.loc[1, "x1"] = 60.0, np.nan
-    pd.concat([new, FRAME])[["x3", "x2", "x1", "x0"]].rename(columns=str.upper).to_csv(tmp_path / "new.csv", sep=";", index=False)
+    pd.concat([new, FRAME])[["x3", "x2", "x1", "x0"]].rename(columns=str.upper).to_csv(
+        tmp_path / "new.csv", sep=";", index=False
+    )
     cli("apply", done.path, tmp_path / "new.csv", "--out", tmp_path / "placed.csv")
     far, empty, *placed = (row["cluster"] for row in read_csv(tmp_path / "placed.csv"))
     assert (far, empty) == ("-1", "") and list(map(int, placed[58:])) == done.labels()["cluster"].tolist()

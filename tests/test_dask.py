@@ -1,7 +1,6 @@
 """A real scheduler and real workers, on loopback."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -64,7 +63,7 @@ def test_a_lost_scheduler_leaves_a_study_that_resumes_locally(tmp_path, cluster)
     (tmp_path / "hold").touch()
     study = start("run", pipeline(tmp_path, WAITS, sampler="grid"), "--scheduler", cluster.address)
     cluster.add_worker()
-    wait_for(lambda: {"started0.0", "started1.0"} & set(os.listdir(tmp_path)))
+    wait_for(lambda: any(tmp_path.glob("started[01].0")))
     cluster.scheduler.kill()
     assert study.wait(120) == 75 and "No scheduler answers" in study.stderr.read()
     (tmp_path / "hold").unlink()

@@ -72,7 +72,9 @@ def test_every_setting_metric_and_limit_is_documented():
     assert [name for name in UMAP_SETTINGS | HDBSCAN_SETTINGS if f"`{name}`" not in text("docs/config.md")] == []
     assert [name for name in (*qc.DIRECTIONS, *DIRECTIONS, *RISING) if f"`{name}`" not in text("docs/metrics.md")] == []
     stated = re.findall(r"\| ([\d,]+) \|", text("docs/limits.md"))
-    assert sorted(stated) == sorted(f"{value:,}" for name, value in vars(limits).items() if name[:4] in ("MIN_", "MAX_"))
+    assert sorted(stated) == sorted(
+        f"{value:,}" for name, value in vars(limits).items() if name[:4] in ("MIN_", "MAX_")
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,5 @@
 """Tables on which users of UMAP and HDBSCAN get hurt."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,7 +47,9 @@ def test_ids_come_back_unchanged_and_left_out_rows_keep_their_line(study, option
     done = study(tmp_path / "t.csv", {"data.id": "KEY"}, **options)
     written = read_csv(done.path / "embedding.csv")
     assert [row["key"] for row in written] == [f"'{name}" if name == "=1+1" else name for name in ids]
-    assert result(done)["key"].tolist() == ids and result(done).iloc[:, 1].isna().tolist() == [n == 4 for n in range(60)]
+    assert result(done)["key"].tolist() == ids and result(done).iloc[:, 1].isna().tolist() == [
+        n == 4 for n in range(60)
+    ]
     assert "a\\|b &lt;img&gt; \\[red\\]" in (done.path / "report.md").read_text()
     assert "a|b &lt;img&gt; [red]" in (done.path / "report.html").read_text()
 
@@ -87,7 +88,9 @@ def test_nested_blobs_get_a_range_of_counts(study):
     centres = rng.normal(0, 2.2, (40, 3)) + np.arange(40)[:, None] % 2 * 60
     done = study(np.repeat(centres, 10, axis=0) + rng.normal(0, 0.5, (400, 3)), {"cluster.refits": 5})
     counts = done.record.findings["refit_counts"]
-    assert f"refits on resampled rows gave {min(counts)} to {max(counts)} groups" in (done.path / "report.md").read_text()
+    assert (
+        f"refits on resampled rows gave {min(counts)} to {max(counts)} groups" in (done.path / "report.md").read_text()
+    )
 
 
 @each_mode

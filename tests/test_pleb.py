@@ -26,7 +26,8 @@ out = pathlib.Path(settings["results_dir"], settings["outdir_name"], "main/qc/ma
 out.mkdir(parents=True)
 for pulsar in settings["pulsars"] * (settings["pqc_fdr_q"] < 0.9):
     tim = subprocess.check_output([*git, "show", f"main:{{settings['dataset_name']}}/{{pulsar}}/a.tim"], text=True)
-    rows = [f"{{line.split()[2]}},a,{{n * n}}e-6,1e-6,{{n < 100 * settings['pqc_fdr_q']}}" for n, line in enumerate(tim.splitlines())]
+    days = [line.split()[2] for line in tim.splitlines()]
+    rows = [f"{{day}},a,{{n * n}}e-6,1e-6,{{n < 100 * settings['pqc_fdr_q']}}" for n, day in enumerate(days)]
     (out / f"{{pulsar}}_qc.csv").write_text("\\n".join(["mjd,sys,resid,sigma,bad_point", *rows]))
 """
 FILES = {
@@ -35,7 +36,8 @@ FILES = {
     "data/base.toml": 'home_dir = "."\ndataset_name = "set"\nbranches = ["main"]\npulsars = ["P"]\npqc_fdr_q = 0.01',
     "flow.toml": 'config = "data/base.toml"\nsteps = ["pipeline"]',
     "space.toml": '[parameters.pqc_fdr_q]\nkind = "float"\nlow = 0.001\nhigh = 0.05\nlog = true',
-    "objective.toml": "score_offset = 1.0\nconstraint_penalty = 9.0\n[weights]\nresidual_cleanliness = 2.0\nstability = 0.75",
+    "objective.toml": "score_offset = 1.0\nconstraint_penalty = 9.0\n"
+    "[weights]\nresidual_cleanliness = 2.0\nstability = 0.75",
     "folds.toml": '[folds]\nmode = "time_blocks"\nn_splits = 2\nrerun_mode = "held_in"',
     "run.toml": (
         '[optimize]\nbase_config_path = "data/base.toml"\nsearch_space_path = "space.toml"\n'

@@ -14,7 +14,10 @@ from blindtune.model import Record
 
 OUTSIDE_FINGERPRINT = (
     *INPUT_PATHS,
-    *(f"optimize.{key}" for key in ("jobs", "n_trials", "out_dir", "study_name", "keep_trial_runs", "write_best_config")),
+    *(
+        f"optimize.{key}"
+        for key in ("jobs", "n_trials", "out_dir", "study_name", "keep_trial_runs", "write_best_config")
+    ),
 )
 """Keys that change no result. The files that paths name count by their content."""
 NAMED_DIFFERENCES = 8

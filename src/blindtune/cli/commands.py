@@ -152,7 +152,8 @@ def report(
 
 
 @app.command(
-    epilog="\b\nExamples:\n  blindtune pareto DIR --metrics stability,n_bad:min\n  blindtune pareto DIR --trial 7 --overrides 7.toml --embedding 7.csv"
+    epilog="\b\nExamples:\n  blindtune pareto DIR --metrics stability,n_bad:min\n"
+    "  blindtune pareto DIR --trial 7 --overrides 7.toml --embedding 7.csv"
 )
 def pareto(
     folder: Folder,

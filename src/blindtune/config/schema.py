@@ -94,7 +94,7 @@ class Cluster(Section):
     rank_by: Literal["score", "gap"] = "score"
     gap_family: Family = "unimodal"
     copies: int = Field(1, ge=0, le=999)
-    margin: float = Field(0.08, ge=0)
+    margin: float = Field(0.15, ge=0)
     alpha: float = Field(0.05, gt=0, lt=1)
     sweep_maps: int = Field(4, ge=0, le=100)
     rescore_top: int = Field(3, ge=0, le=100)

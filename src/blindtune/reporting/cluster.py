@@ -13,7 +13,10 @@ from blindtune.reporting.story import Story
 LISTED_GROUPS = 60
 STEADY = 0.75
 """Hennig's bar for a stable group."""
-HENNIG = "Hennig (2007). Cluster-wise assessment of cluster stability. Computational Statistics & Data Analysis 52(1), 258-271."
+HENNIG = (
+    "Hennig (2007). Cluster-wise assessment of cluster stability. "
+    "Computational Statistics & Data Analysis 52(1), 258-271."
+)
 FAMILIES = {
     "unimodal": "keeps the rank correlations, with each column smoothed to one peak",
     "gaussian_copula": "keeps each column's values and the rank correlations",
@@ -36,8 +39,11 @@ class ClusterStory(Story):
         if self._verdict == "none":
             yield "No groups: this table shows no more structure than a copy of it that has none."
             yield self._margin_line()
-            yield "In labels.csv, cluster is -1 for every row. fit_cluster holds the cuts that HDBSCAN makes in any table; they are not findings."
-            yield "Next: if you expected groups, check the columns and their scaling. Columns of pure noise can hide groups."
+            yield (
+                "In labels.csv, cluster is -1 for every row. "
+                "fit_cluster holds the cuts that HDBSCAN makes in any table; they are not findings."
+            )
+            yield "Next: if you expected groups, check the columns and their scaling. Columns of noise can hide them."
             return
         sizes, count = self.findings["sizes"], self.record.summary["n_groups"]
         found = f"{counted(count, 'group')}, with {sizes[0] / sum(sizes):.1%} of the rows as noise"
@@ -47,6 +53,8 @@ class ClusterStory(Story):
             None: f"The search drew {found}. There is no verdict on whether they are real, as no copy was searched.",
         }[self._verdict]
         yield from [self._margin_line()] if self._verdict else []
+        if column := self.findings["column"]:
+            yield f"The groups are the two peaks of the column {column}. The other columns hide them from the maps."
         yield from self._refit_line()
         yield self.winner_line()
         yield from self._gain_lines()
@@ -109,15 +117,15 @@ class ClusterStory(Story):
             yield from self._rescore()
         yield Heading("Repeat the winner's fit")
         column = "fit_cluster" if self.findings["voters"] or self._verdict == "none" else "cluster"
-        yield f"Run in the study folder, this gives embedding.csv and the {column} column of labels.csv for the fitted rows."
+        yield f"Run in the study folder, this gives embedding.csv and {column} in labels.csv for the fitted rows."
         yield Code("python", self.findings["script"])
 
     def _against_copies(self) -> Iterator[Block]:
         verdict = self.findings["verdict"]
         yield Heading("The table against structureless copies")
         yield (
-            f"A copy {FAMILIES[self._own['gap_family']]}, and goes through the same search. Strength is the best score, "
-            "plus a part for the deepest valley of density between the groups that were found."
+            f"A copy {FAMILIES[self._own['gap_family']]}, and goes through the same search. "
+            "Strength is the best score, plus a part for the deepest valley of density between the groups."
         )
         draw = partial(cluster_figures.against_copies, verdict["table"], verdict["copies"], self._own["margin"])
         yield Picture("verdict", "The table beside its copies. The dashed line is what the verdict groups needs.", draw)
@@ -150,7 +158,8 @@ class ClusterStory(Story):
         if classes:
             yield Heading("Against the known classes")
             yield (
-                f"Recovery, the adjusted Rand index on the rows in groups times their share of all rows, is {classes['recovery']:.3f}"
+                "Recovery, the adjusted Rand index on the rows in groups times their share of all rows, "
+                f"is {classes['recovery']:.3f}"
                 + f"; the winner's single fit has {classes['fit_recovery']:.3f}" * bool(findings["voters"])
                 + ". The classes took no part in any choice."
             )
@@ -162,8 +171,8 @@ class ClusterStory(Story):
         by_gap = "gap" in self.best.metrics
         yield Heading("The finalists on new subsets")
         yield (
-            "The best of many noisy scores is too high, so the leaders and the defaults were scored again. The best fresh "
-            f"{'gap' if by_gap else 'score'} wins. A gap is a score less the same setting's score on a new copy."
+            "The best of many noisy scores is too high, so the leaders and the defaults were scored again. The best "
+            f"fresh {'gap' if by_gap else 'score'} wins. A gap is a score less the same setting's score on a new copy."
         )
         leads = {lead["over"]: lead for lead in self.findings["leads"]}
         rows = [
@@ -189,20 +198,22 @@ class ClusterStory(Story):
         settings, findings = self.record.settings, self.findings
         folds, data, rows = settings["folds"], settings["data"], findings.get("rows")
         sentences = [
-            f"Each setting was fitted with umap-learn ({data['metric']} distance) and hdbscan on the same {folds['n_splits']} "
-            f"random subsets of {folds['fraction']:.0%} of the rows"
+            f"Each setting was fitted with umap-learn ({data['metric']} distance) and hdbscan on the same "
+            f"{folds['n_splits']} random subsets of {folds['fraction']:.0%} of the rows"
             + (f" of a sample of {rows['sampled']:,}." if rows and rows["sampled"] < rows["distinct"] else ".")
         ]
         if "gap" in self.best.metrics:
             sentences.append(f"Trials were ranked by their score less that on a {self._own['gap_family']} copy.")
         if "rescored" in findings:
             sentences.append(
-                f"{counted(len(findings['rescored']), 'finalist')} met again on new subsets, where the winner was chosen."
+                f"{counted(len(findings['rescored']), 'finalist')} met again on new subsets, and the best there won."
             )
-        if findings.get("voters"):
+        if findings.get("column"):
+            sentences.append(f"The labels are the two sides of a valley of density in the column {findings['column']}.")
+        elif findings.get("voters"):
             sentences.append(
-                f"The labels are the consensus of {findings['voters']} leading fits, with groups joined where the columns "
-                "show no valley of density between them."
+                f"The labels are the consensus of {findings['voters']} leading fits, with groups joined where "
+                "the columns show no valley of density between them."
             )
         if self._verdict:
             copies = len(findings["verdict"]["copies"])

@@ -67,6 +67,7 @@ class EmbeddingStory(Story):
         )
         return (
             f"Each setting was fitted with umap-learn under {repeats} seed{'s' * (repeats > 1)}, and judged on "
-            f"neighbourhoods of up to {own['neighborhood_size']} rows ({self.record.settings['data']['metric']} distance)."
+            f"neighbourhoods of up to {own['neighborhood_size']} rows "
+            f"({self.record.settings['data']['metric']} distance)."
             + (f" Cluster structure is the silhouette of {source}." if source else "")
         )

@@ -5,8 +5,14 @@ from blindtune.reporting.document import Block, Bullets, Heading
 from blindtune.reporting.results import summary
 from blindtune.reporting.story import Story
 
-UMAP = "McInnes, Healy and Melville (2018). UMAP: Uniform Manifold Approximation and Projection for Dimension Reduction. arXiv:1802.03426."
-HDBSCAN = "McInnes, Healy and Astels (2017). hdbscan: Hierarchical density based clustering. Journal of Open Source Software 2(11), 205."
+UMAP = (
+    "McInnes, Healy and Melville (2018). "
+    "UMAP: Uniform Manifold Approximation and Projection for Dimension Reduction. arXiv:1802.03426."
+)
+HDBSCAN = (
+    "McInnes, Healy and Astels (2017). "
+    "hdbscan: Hierarchical density based clustering. Journal of Open Source Software 2(11), 205."
+)
 OPTUNA = (
     "Akiba, Sano, Yanase, Ohta and Koyama (2019). Optuna: A Next-generation Hyperparameter Optimization Framework. KDD."
 )

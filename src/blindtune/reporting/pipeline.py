@@ -37,7 +37,7 @@ class PipelineStory(Story):
         yield from self._warnings()
         if self.best.trial_id:
             where = "best_overrides.toml" if self.record.settings["optimize"]["write_best_config"] else "these settings"
-            yield f"Next: check the winner's output in {self.best.extra['run_dir']}, then merge {where} into your config."
+            yield f"Next: check the winner's output in {self.best.extra['run_dir']}, and add {where} to your config."
 
     @property
     def _objective(self) -> Objective:
@@ -71,8 +71,8 @@ class PipelineStory(Story):
                 f"Warning: the winner flags {amount} ({share:.1%} of the rows). The objective may reward that; "
                 "consider a constraint on bad_fraction."
             )
-        if metrics.get("full_event_fraction", 0) > 0.9:
-            yield f"Warning: the winner puts nearly everything in events ({metrics['full_event_fraction']:.0%} of the rows)."
+        if (in_events := metrics.get("full_event_fraction", 0)) > 0.9:
+            yield f"Warning: the winner puts nearly everything in events ({in_events:.0%} of the rows)."
         if inert := self.findings["inert"]:
             yield (
                 f"Warning: {listing(inert)} never changed the output, so the winner's value means nothing. "

@@ -81,7 +81,8 @@ def _search(record: Record) -> Iterator[Block]:
     yield (
         f"{len(searched)} trials ({', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'})"
         + f" and {swept} further HDBSCAN settings on the best maps" * (swept > 0)
-        + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} because {STOP_REASONS[record.stop_reason]}."
+        + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} "
+        f"because {STOP_REASONS[record.stop_reason]}."
     )
     yield Grid(
         ["setting", "range"],
@@ -97,8 +98,9 @@ def _front(record: Record) -> Iterator[Block]:
     members = sorted(results.front(record), key=lambda trial: -sign * (trial.score or 0))
     yield Heading("The Pareto front")
     yield (
-        f"{len(members)} trial{' is' if len(members) == 1 else 's are'} on the front: no other matches one on every objective and beats it on "
-        f"one.{f' These are the best {LISTED}.' * (len(members) > LISTED)} blindtune pareto lists their settings."
+        f"{len(members)} trial{' is' if len(members) == 1 else 's are'} on the front: "
+        "no other matches one on every objective and beats it on one."
+        f"{f' These are the best {LISTED}.' * (len(members) > LISTED)} blindtune pareto lists their settings."
     )
     rows = [[t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in members[:LISTED]]
     yield Grid(["trial", "score", *record.front_metrics], rows)

@@ -26,7 +26,8 @@ class Story(ABC):
 
     def winner_line(self) -> str:
         title = "Winner" if self.complete else "Best so far"
-        return f"{title}: trial {self.best.trial_id}, score {shown(self.best.score)}, with {settings_text(self.best.params)}."
+        best = self.best
+        return f"{title}: trial {best.trial_id}, score {shown(best.score)}, with {settings_text(best.params)}."
 
     def gain_line(self) -> str:
         if self.best.trial_id == 0:
@@ -35,7 +36,10 @@ class Story(ABC):
             return f"Trial 0, {self.baseline_name}, gave no score to compare with."
         change = (self.best.score or 0) - (self.baseline.score or 0)
         broke = "" if self.baseline.feasible else ", and broke a constraint"
-        return f"Trial 0, {self.baseline_name}, scored {shown(self.baseline.score)}{broke}; tuning changed the score by {change:+.3g}."
+        return (
+            f"Trial 0, {self.baseline_name}, scored {shown(self.baseline.score)}{broke}; "
+            f"tuning changed the score by {change:+.3g}."
+        )
 
     def runner_up_line(self) -> Iterator[str]:
         others = [trial.score or 0.0 for trial in self.record.trials if trial.usable and trial is not self.best]

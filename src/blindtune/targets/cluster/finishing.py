@@ -36,21 +36,31 @@ class Finished:
     stability: grouping.Stability
     voters: int
     """How many fits the groups are the consensus of; 0 if they are the final fit's own."""
+    column: int | None
+    """The one column whose two peaks are the groups, if they are not the maps'."""
 
 
-async def finish(fits: Fits, scorer: Scorer, winner: Trial, panel: list[list[Trial]], rows: Selection, refits: int) -> Finished:
+async def finish(
+    fits: Fits, scorer: Scorer, winner: Trial, panel: list[list[Trial]], rows: Selection, refits: int
+) -> Finished:
     """The groups are the panel's consensus. Without a panel, or if that is of no use, they are the winner's."""
     recipe, members = scorer.recipe, list(itertools.chain(*panel))
-    results: list[Any] = await all_in_order([_fit(fits, recipe, winner, rows), grouping.consensus(fits, scorer, members)])
+    results: list[Any] = await all_in_order(
+        [_fit(fits, recipe, winner, rows), grouping.consensus(fits, scorer, members)]
+    )
     fit, agreed = results
     refined = bool(agreed) and _is_allowed(agreed["labels"], winner, recipe)
     labels = agreed["labels"] if refined else fit.labels[rows.sampled_among_fitted]
 
     # The winner comes first, since its re-score has paid for those fits.
     settings = [winner.params] * recipe.n_subsets + [best.params for best, *_ in panel if refined]
-    stability = grouping.stability(labels, await grouping.refit(fits, recipe, settings, refits, refined))
+    column = agreed.get("column") if refined else None
+    again = (
+        grouping.refit(fits, recipe, settings, refits, refined) if column is None else grouping.resplit(fits, refits)
+    )
+    stability = grouping.stability(labels, await again)
     groups = Groups(labels, stability.confidence, (await fits.compute(tasks.measure_reach, labels))["reach"])
-    return Finished(winner, fit, groups, stability, len(members) * recipe.n_subsets if refined else 0)
+    return Finished(winner, fit, groups, stability, len(members) * recipe.n_subsets if refined else 0, column)
 
 
 async def _fit(fits: Fits, recipe: Recipe, winner: Trial, rows: Selection) -> FinalFit:

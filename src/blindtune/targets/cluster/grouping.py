@@ -11,7 +11,8 @@ from blindtune.metrics.groups import contingency, count_groups
 from blindtune.model import Params, Trial
 from blindtune.targets.cluster import tasks
 from blindtune.targets.cluster.rescore import FRESH
-from blindtune.targets.cluster.scoring import Recipe, Scorer
+from blindtune.targets.cluster.rows import Subset
+from blindtune.targets.cluster.scoring import Recipe, Scorer, best_standard_score
 from blindtune.targets.cluster.sweep import by_map
 
 MAPS = 6
@@ -19,6 +20,8 @@ CUTS = 8
 """The consensus takes up to this many of the best trials on each of the best `MAPS` maps."""
 BEHIND = 0.1
 """A trial whose score is further behind the best than this share of it has no say."""
+WEAK = 0.7
+"""Under this score, groups without a valley between them give way to a single column that has one."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,13 @@ async def consensus(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> dict
     fitted = await all_in_order(scorer.subsets(fits, trial.params) for trial in trials)
     labelings = np.array([fit.labels for subsets in fitted for fit in subsets])
     smallest = min(scorer.recipe.hdbscan(trial.params)["min_cluster_size"] for trial in trials)
-    return await fits.compute(tasks.refine, scorer.copy, labelings, smallest)
+    agreed = await fits.compute(tasks.refine, scorer.copy, labelings, smallest)
+    agreed = agreed | await fits.compute(tasks.measure_separation, scorer.copy, agreed["labels"])
+    if agreed["depth"] < 1 and best_standard_score(trials) < WEAK:
+        # Among many columns of noise, one that has two peaks hardly shows in the distances, and so in no map.
+        split = await fits.compute(tasks.split_column, scorer.copy, None)
+        return split if split["depth"] == 1 else agreed
+    return agreed
 
 
 async def refit(
@@ -60,6 +69,12 @@ async def refit(
         return refined["labels"], count_groups(fit.labels)
 
     return await all_in_order(map(one, range(count)))
+
+
+async def resplit(fits: Fits, count: int) -> list[tuple[np.ndarray, int]]:
+    """As `refit`, for groups that come from a single column."""
+    work = (fits.compute(tasks.split_column, None, Subset(None, FRESH, index)) for index in range(count))
+    return [(split["labels"], 2) for split in await all_in_order(work)]
 
 
 def stability(labels: np.ndarray, refits: Sequence[tuple[np.ndarray, int]]) -> Stability:

@@ -9,7 +9,7 @@ import numpy as np
 
 from blindtune.contracts import Evaluator, Fits, all_in_order
 from blindtune.metrics.groups import count_groups, prediction_scores
-from blindtune.model import Measurement, Metrics, Params
+from blindtune.model import Measurement, Metrics, Params, Trial
 from blindtune.objective import Objective
 from blindtune.seeds import derive_seed
 from blindtune.space import identity
@@ -56,6 +56,11 @@ def measure(fits: Sequence[Fit]) -> Metrics:
     summaries = [fit.summary() for fit in fits]
     means = {name: fmean(summary[name] for summary in summaries) for name in summaries[0]}
     return {"prediction_agreement": agreement, "coverage": coverage} | means
+
+
+def best_standard_score(trials: Sequence[Trial]) -> float:
+    """Whatever the user's objective, so that a threshold on it keeps its meaning."""
+    return max((STANDARD.score(trial.metrics) for trial in trials if trial.status == "ok"), default=0.0)
 
 
 class Scorer(Evaluator):

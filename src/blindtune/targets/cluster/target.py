@@ -36,7 +36,8 @@ class ClusterTarget(MapTarget):
         rows = subset_size(len(sampled), config.folds.fraction)
         if rows < FEWEST_FITTED:
             raise InputError(
-                f"{config.folds_source}: folds.fraction: a subset would hold {rows} rows, and needs {FEWEST_FITTED}. Raise it."
+                f"{config.folds_source}: folds.fraction: a subset would hold {rows} rows, "
+                f"and needs {FEWEST_FITTED}. Raise it."
             )
         space = config.space or _default_space(len(sampled), self._share)
         self.set_space(space, UMAP_SETTINGS | HDBSCAN_SETTINGS, rows, own.search_epochs)
@@ -77,9 +78,9 @@ class ClusterTarget(MapTarget):
         size = self._recipe.hdbscan({"min_cluster_size": smallest(searched)} if searched else {})["min_cluster_size"]
         least = size / self._share / self.config.folds.fraction
         return (
-            f"The search uses a sample of {sampled:,} of the {total:,} distinct rows, and the others are placed by their "
-            f"nearest sampled rows. Group sizes are carried over as shares. A group under about {least:,.0f} rows "
-            f"({least / total:.2%}) cannot be found; cluster.sample_rows raises the sample."
+            f"The search uses a sample of {sampled:,} of the {total:,} distinct rows, and the others are placed by "
+            f"their nearest sampled rows. Group sizes are carried over as shares. A group under about "
+            f"{least:,.0f} rows ({least / total:.2%}) cannot be found; cluster.sample_rows raises the sample."
         )
 
     def _new_scorer(self, copy: str | None) -> Scorer:

@@ -7,7 +7,7 @@ import numpy as np
 from blindtune.metrics.groups import modularity, vote
 from blindtune.metrics.neighbours import neighbours_among
 from blindtune.model import Params
-from blindtune.targets.cluster import consensus, merging, placing
+from blindtune.targets.cluster import consensus, merging, placing, valleys
 from blindtune.targets.cluster.cutting import cut_map
 from blindtune.targets.cluster.rows import Context, Subset, part, source
 from blindtune.targets.maps.fitting import fit_umap, umap_neighbours
@@ -49,10 +49,24 @@ def refine(context: Context, copy: str | None, labelings: np.ndarray, smallest: 
     indices, distances = own.graph
     filled = np.array([consensus.fill_noise(labels, indices) for labels in labelings])
     labels = filled[0] if len(filled) == 1 else consensus.agree(filled, smallest, context.seed)
-    labels, separation = merging.merge(labels, own.points, indices, context.seed)
+    labels = merging.merge(labels, own.points, indices)
     doubted = (labelings < 0).mean(axis=0) > 0.5
     labels[doubted & placing.is_far(distances, labels, placing.reaches(distances, labels, ~doubted))] = -1
-    return {"labels": labels, "separation": separation}
+    return {"labels": labels}
+
+
+def measure_separation(context: Context, copy: str | None, labels: np.ndarray) -> dict[str, Any]:
+    own = source(context, copy)
+    depth, errors = merging.separation(labels, own.points, own.graph[0], context.seed)
+    return {"depth": depth, "errors": errors}
+
+
+def split_column(context: Context, copy: str | None, subset: Subset | None) -> dict[str, Any]:
+    """The two sides of the clearest valley in any one column, found in the subset or in all rows."""
+    points = source(context, copy).points
+    found, column, cut = valleys.in_one_column(points[part(context, subset).fitted] if subset else points)
+    labels = consensus.by_size((points[:, column] > cut).astype(np.int32))
+    return {"labels": labels, "depth": found.depth, "errors": found.errors, "column": column}
 
 
 def measure_reach(context: Context, labels: np.ndarray) -> dict[str, Any]:

@@ -1,11 +1,22 @@
 """Groups or none: the table against structureless copies that were searched in the same way."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from blindtune.config.schema import Cluster
+from blindtune.contracts import Fits
+from blindtune.model import Trial
+from blindtune.targets.cluster import grouping
+from blindtune.targets.cluster.scoring import Scorer, best_standard_score
+
+VALLEY_WEIGHT = 0.25
+"""The score alone cannot tell a few plain groups from a thin cloud, which also cuts into steady pieces."""
+DOUBT = 0.5
+"""The share of the margin from which a table is unclear."""
+HINT = 3.0
+"""A valley this many standard errors deep, which no copy has, makes a table unclear whatever its margin."""
 
 
 @dataclass(frozen=True)
@@ -13,18 +24,34 @@ class Evidence:
     """What the search of one table, or of one copy, came to."""
 
     score: float
-    separation: Any
+    depth: float
+    errors: float = 0.0
+
+    @property
+    def strength(self) -> float:
+        return self.score + VALLEY_WEIGHT * self.depth
+
+
+async def gather_evidence(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> Evidence:
+    agreed = await grouping.consensus(fits, scorer, [trial for own in grouping.panel(scorer, trials) for trial in own])
+    return Evidence(best_standard_score(trials), agreed.get("depth", 0.0), agreed.get("errors", 0.0))
 
 
 async def judge(table: Evidence, search_copy: Callable[[int], Awaitable[Evidence]], own: Cluster) -> dict[str, Any]:
-    copies: list[Evidence] = []
+    """With copies enough for a p-value, this stops once that can no longer reach alpha (Besag and Clifford)."""
+    testing = 1 / (own.copies + 1) <= own.alpha
+    copies, stronger = list[Evidence](), 0
     for number in range(own.copies):
         copies.append(await search_copy(number))
-    margin = table.score - fmean(copy.score for copy in copies)
-    return {
-        "verdict": "groups" if margin >= own.margin else "unclear",
-        "margin": margin,
-        "p_value": None,
-        "table": vars(table),
-        "copies": list(map(vars, copies)),
-    }
+        stronger += copies[-1].strength >= table.strength
+        if testing and (1 + stronger) / (1 + own.copies) > own.alpha:
+            break
+    p_value = (1 + stronger) / (1 + len(copies)) if testing else None
+    margin = table.strength - fmean(copy.strength for copy in copies)
+    hinted = table.errors >= HINT > max(copy.errors for copy in copies)
+    if margin >= own.margin and (p_value is None or p_value <= own.alpha):
+        verdict = "groups"
+    else:
+        verdict = "unclear" if hinted or margin >= DOUBT * own.margin else "none"
+    table_entry, *copy_entries = (vars(entry) | {"strength": entry.strength} for entry in (table, *copies))
+    return {"verdict": verdict, "margin": margin, "p_value": p_value, "table": table_entry, "copies": copy_entries}
