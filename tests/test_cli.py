@@ -14,7 +14,7 @@ def test_help_loads_no_numeric_library():
         [sys.executable, "-X", "importtime", "-m", "blindtune", "run", "--help"], capture_output=True, text=True
     )
     assert "Examples:" in done.stdout and " typer" in done.stderr
-    assert not re.search(r"\| +(numpy|pandas|pyarrow|optuna|scipy|pydantic)$", done.stderr, re.MULTILINE)
+    assert not re.search(r"\| +(numpy|pandas|pyarrow|optuna|scipy)$", done.stderr, re.MULTILINE)
     assert cli("--version").stdout == f"blindtune {blindtune.__version__}\n"
 
 

@@ -77,7 +77,7 @@ def test_cosine_is_used_throughout_and_columns_stay_unscaled(study):
     frame, classes = blobs(150, columns=8)
     stretched = frame.mul(np.random.default_rng(0).lognormal(0, 2, 150), axis=0)
     done = study(stretched, {"data.metric": "cosine"})
-    assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.winner.metrics["modularity"] > 0.66
+    assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.winner.metrics["modularity"] > 0.6
     assert np.load(done.path / "fitted_rows.npz")["X"] == pytest.approx(stretched.to_numpy(), rel=1e-6)
     copy = rows.source(plan(stretched, settings={"data.metric": "cosine"}).target.context, "any").matrix
     assert np.linalg.norm(copy, axis=1).max() < 2

@@ -87,7 +87,7 @@ def _run(plan: Plan, controls: Controls, stored: Record | None) -> Record:
             leave_partial("max_time")
             raise TryAgain(f"The time ran out. Continue with: blindtune resume {folder.path}") from None
         except BaseException as error:
-            leave_partial("interrupted" if isinstance(error, KeyboardInterrupt) else "error")
+            leave_partial("error" if isinstance(error, Exception) else "interrupted")
             if isinstance(error, InputError) and not stored and not any(t.usable for t in engine.snapshot("").trials):
                 folder.discard()  # or it would stand in the way of the mended config
             raise

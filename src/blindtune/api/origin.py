@@ -27,7 +27,7 @@ def describe_origin(request: Request, config: Config, folder: Path) -> dict[str,
     def both_ways(path: Path) -> list[str]:
         return [os.path.relpath(path, folder), str(path)]
 
-    paths = {key: Path(value) for key, value in request.settings.items() if key in INPUT_PATHS}
+    paths = {key: Path(value) for key, value in request.settings.items() if key in INPUT_PATHS and value}
     return {
         "run_file": request.run_file and both_ways(request.run_file.resolve()),
         "base": both_ways(config.base),

@@ -50,7 +50,7 @@ class Plan:
         return [
             f"Study {record.study_name} in {record.mode} mode, into {self.folder.path}",
             *record.notes,
-            f"Sampler: {self.config.run.optimize.sampler}, up to {self.n_trials} trials, {self.jobs} jobs",
+            f"Sampler: {self.config.run.optimize.sampler}, up to {self.n_trials} trials; fits run {self.jobs} at a time",
             f"Objective: {'maximise' if objective.maximize else 'minimise'} ({objective.combine}) {terms}",
             "Space:",
             *(f"  {name}: {own.summary()}" for name, own in self.target.space.parameters.items()),

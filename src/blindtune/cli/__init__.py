@@ -8,16 +8,15 @@ from types import FrameType
 from blindtune.errors import BlindtuneError
 
 
-class Interrupted(KeyboardInterrupt):
+class Interrupted(BaseException):
+    """Not a KeyboardInterrupt, which typer would turn into exit 130 whatever the signal."""
+
     def __init__(self, number: int) -> None:
         self.exit_code = 128 + number
 
 
 def _interrupt(number: int, _: FrameType | None) -> None:
-    for name in (
-        signal.SIGINT,
-        signal.SIGTERM,
-    ):  # a second signal must not cut the writing of partial results
+    for name in (signal.SIGINT, signal.SIGTERM):  # a second signal must not cut the writing of partial results
         signal.signal(name, lambda *_: None)
     raise Interrupted(number)
 

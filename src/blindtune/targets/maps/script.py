@@ -14,11 +14,13 @@ def umap_script(settings: Params, seed: int, width: int, *imports: str) -> str:
 import numpy as np
 import umap
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
+threadpool_limits(1)  # more threads change the last digits, and with them the map
 saved = np.load("{FITTED_ROWS}")  # in the study folder
 X, rows = saved["X"], saved["rows"]  # the scaled distinct rows, and their input row numbers
-finder = NearestNeighbors(n_neighbors=min({width}, len(X)) - 1, metric={settings["metric"]!r}).fit(X)
-distances, indices = (part[:, :{settings["n_neighbors"] - 1}] for part in finder.kneighbors())
+nearest = NearestNeighbors(metric={settings["metric"]!r}).fit(X).kneighbors(n_neighbors=min({width}, len(X)) - 1)
+distances, indices = (part[:, :{settings["n_neighbors"] - 1}] for part in nearest)
 indices = np.c_[np.arange(len(X)), indices].astype("int32")
 distances = np.c_[np.zeros(len(X)), distances].astype("float32")
 embedding = umap.UMAP(
