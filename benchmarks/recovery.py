@@ -58,7 +58,7 @@ def measure(method, tables, seed, work):
     for table, result in zip(tables, results, strict=True):
         found, classes = result["labels"], pd.read_parquet(table)["label"].to_numpy()
         scores = {"recovery": recovery(found, classes), "groups": len(set(found) - {-1})}
-        print(method, table.stem, seed, scores, file=sys.stderr)
+        print(f"{method}, {table.stem}, seed {seed}: {scores['recovery']:.3f}", file=sys.stderr)
         yield result | scores | {"method": method, "table": table.stem, "seed": seed}
 
 

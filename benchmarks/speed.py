@@ -55,14 +55,15 @@ def plain_embedding(matrix, sample):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", type=Path, help="a Parquet table")
+    parser.add_argument("table", type=Path, help="a Parquet table with a `label` column")
     parser.add_argument("--mode", choices=["cluster", "embedding"], default="cluster")
     parser.add_argument("--sample", type=int, default=8, help="how many of the plain script's fits to time")
     parser.add_argument("--out", type=Path, help="keep the study in this new folder")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
-        cost = measuring.run_study(arguments.table, arguments.out or scratch, "--mode", arguments.mode, "--jobs", 2)
+        options = ["--mode", arguments.mode, "--label", "label", "--jobs", 2]
+        cost = measuring.run_study(arguments.table, arguments.out or scratch, *options)
     plain = {"cluster": plain_cluster, "embedding": plain_embedding}[arguments.mode]
     seconds = plain(measuring.standardised(pd.read_parquet(arguments.table)), arguments.sample)
     print(
