@@ -5,14 +5,17 @@ import hdbscan
 import numpy as np
 import pandas as pd
 import pytest
+import synthetic
 from helpers import blobs, cli, read_csv, read_json
 from scipy import stats
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import NearestNeighbors
 
 import blindtune
 from blindtune.config.schema import Cluster
 from blindtune.errors import InputError
-from blindtune.targets.cluster import consensus, grouping
+from blindtune.targets.cluster import consensus, grouping, merging, valleys
 from blindtune.targets.cluster.copies import structureless_copy
 from blindtune.targets.cluster.cutting import cut_map
 from blindtune.targets.cluster.verdict import Evidence, judge
@@ -109,7 +112,7 @@ def test_recurrence_and_confidence_by_hand():
     ("table", "copies", "verdict", "p_value", "searched"),
     [
         (0.9, [0.5], "groups", None, 1),
-        (0.6, [0.5], "unclear", None, 1),
+        (0.61, [0.5], "unclear", None, 1),
         (0.5, [0.5], "none", None, 1),
         (0.9, [0.5] * 19, "groups", 0.05, 19),
         (0.9, [0.5, 0.5, 0.95] + [0.5] * 16, "unclear", 0.5, 3),
@@ -123,9 +126,40 @@ def test_the_verdict_and_its_p_value(table, copies, verdict, p_value, searched):
     assert (found["verdict"], found["p_value"], len(found["copies"])) == (verdict, p_value, searched)
 
 
-def test_two_blobs_that_differ_in_one_column_are_two_groups(study):
-    import synthetic
+@pytest.mark.parametrize(
+    ("copies", "verdict", "searched"),
+    [([0.73, 0.65], "unclear", 2), ([0.64, 0.66, 0.68], "unclear", 3), ([0.66, 0.58], "groups", 2)],
+)
+def test_a_close_call_takes_more_copies(copies, verdict, searched):
+    async def search_copy(number):
+        return Evidence(copies[number], 0)
 
+    found = asyncio.run(judge(Evidence(0.8, 0), search_copy, Cluster()))
+    assert (found["verdict"], len(found["copies"])) == (verdict, searched)
+
+
+def test_a_cut_through_one_cloud_is_no_valley_even_in_many_columns():
+    rng = np.random.default_rng(0)
+    points, first = rng.normal(size=(200, 60)), rng.random(200) < 0.5
+    assert valleys.held_out(points, first, ~first).depth == 0
+    points[first, 0] += 9
+    assert valleys.held_out(points, first, ~first).depth == 1
+
+
+def test_two_rings_are_apart_although_no_line_parts_them():
+    points, classes = make_circles(400, noise=0.03, factor=0.4, random_state=0)
+    neighbours = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(return_distance=False)
+    assert merging.separation(classes, points, neighbours, 0)[0] == 1
+    assert merging.separation((points[:, 0] > 0).astype(int), points, neighbours, 0)[0] == 0
+
+
+def test_one_column_with_two_peaks_is_found_among_columns_of_noise(study):
+    matrix, classes = synthetic.two_blobs(300, 60, 0)
+    done = study(matrix)
+    assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.95 and "two peaks" in " ".join(done.answer())
+
+
+def test_two_blobs_that_differ_in_one_column_are_two_groups(study):
     matrix, classes = synthetic.two_blobs(300, 2, 0)
     done = study(matrix, WITH_COPY)
     assert done.summary["verdict"] == "groups" and adjusted_rand_score(done.labels()["cluster"], classes) > 0.95

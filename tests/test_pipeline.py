@@ -114,6 +114,13 @@ def test_the_report_names_an_inert_setting_and_a_winner_that_flags_nothing(tmp_p
     assert "idle never changed the output" in answer and "x," not in answer and "next to nothing" in answer
 
 
+def test_a_setting_that_changes_only_a_fold_is_not_inert(tmp_path):
+    body = "report(m=0 if len(data.read_text().splitlines()) == 13 else x + settings.get('y', 0))"
+    space = {name: {"type": "float", "low": 0, "high": 1} for name in ("x", "y", "idle")}
+    run = pipeline(tmp_path, body, space=space, folds={"mode": "time_blocks", "n_splits": 2})
+    assert "Warning: idle never changed the output" in " ".join(blindtune.run(run).answer())
+
+
 def test_pareto_takes_directions_from_the_weights(tmp_path):
     objective = {"weights": {"gain": 1.0, "cost": -0.5}}
     run = pipeline(tmp_path, "report(gain=min(x, 0.5), cost=x)", objective=objective, sampler="grid")

@@ -50,11 +50,11 @@ class Plan:
         return [
             f"Study {record.study_name} in {record.mode} mode, into {self.folder.path}",
             *record.notes,
-            f"Sampler: {self.config.run.optimize.sampler}, up to {self.n_trials} trials; fits run {self.jobs} at a time",
+            f"Sampler: {self.config.run.optimize.sampler}, up to {self.n_trials} trials; jobs: {self.jobs}",
             f"Objective: {'maximise' if objective.maximize else 'minimise'} ({objective.combine}) {terms}",
             "Space:",
             *(f"  {name}: {own.summary()}" for name, own in self.target.space.parameters.items()),
-            f"Fits: up to {self.target.planned_fits(self.n_trials):,}",
+            f"Fits: up to {self.target.planned_fits(self.n_trials):,}, unless a result needs a second look",
         ]
 
 

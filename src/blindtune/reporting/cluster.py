@@ -15,7 +15,7 @@ STEADY = 0.75
 """Hennig's bar for a stable group."""
 HENNIG = (
     "Hennig (2007). Cluster-wise assessment of cluster stability. "
-    "Computational Statistics & Data Analysis 52(1), 258-271."
+    "Computational Statistics and Data Analysis 52(1), 258-271."
 )
 FAMILIES = {
     "unimodal": "keeps the rank correlations, with each column smoothed to one peak",
@@ -48,7 +48,7 @@ class ClusterStory(Story):
         sizes, count = self.findings["sizes"], self.record.summary["n_groups"]
         found = f"{counted(count, 'group')}, with {sizes[0] / sum(sizes):.1%} of the rows as noise"
         yield {
-            "groups": f"Groups: {found}.",
+            "groups": f"Found {found}. They stand out from what a table without groups gives.",
             "unclear": f"Unclear: the search drew {found}, but a table without groups could give much the same.",
             None: f"The search drew {found}. There is no verdict on whether they are real, as no copy was searched.",
         }[self._verdict]
@@ -63,7 +63,7 @@ class ClusterStory(Story):
         yield (
             "Next: each row's group and confidence are in labels.csv; blindtune apply places new rows."
             if self._verdict == "groups"
-            else "Next: treat labels.csv as a hypothesis. --set cluster.copies=19 buys a p-value."
+            else "Next: treat labels.csv as a hypothesis. A new study with --set cluster.copies=19 buys a p-value."
         )
 
     def _margin_line(self) -> str:

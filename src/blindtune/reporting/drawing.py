@@ -11,9 +11,9 @@ import numpy as np
 from blindtune.reporting.document import Picture
 
 # Okabe and Ito's palette, less its yellow, which is lost on white.
-BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK = PALETTE = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#222222",
-)  # fmt: skip
+BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#222222"
+# Paul Tol's muted scheme has more colours, for groups.
+PALETTE = ("#332288", "#CC6677", "#117733", "#88CCEE", "#882255", "#DDCC77", "#44AA99", "#AA4499", "#999933", BLACK)
 GREY = "#BBBBBB"
 MARKERS = "o^sDv"
 NAMED_GROUPS = 40
@@ -72,7 +72,7 @@ def scatter_groups(axes: Any, points: np.ndarray, groups: np.ndarray, names: Seq
         axes.scatter(*own.T, s=size, color=PALETTE[group % len(PALETTE)], marker=marker, linewidths=0)
         if names and group < NAMED_GROUPS:
             middle = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-            box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.8}
+            box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
             axes.annotate(names[group][:16], middle, (7, 7), textcoords="offset points", weight="bold", bbox=box)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=GREY)

@@ -89,7 +89,9 @@ def extract_features(table: Table, choice: Choice) -> Features:
     used = f"Using {len(matrix):,} of {len(table):,} rows and {len(columns):,} columns: {listing(columns)}."
     notes = [*table.remarks, used, *notes, *_missing_notes(columns, complete, choice.missing)]
     if repeats := len(matrix) - len(first):
-        notes.append(f"Exact repeats: {repeats:,} rows. Each is fitted once, and shares its twin's result.")
+        notes.append(
+            f"Rows that repeat another exactly: {repeats:,}. Each is fitted once, and shares its twin's result."
+        )
     id_name, ids = identifiers(table, id_name)
     classes = table.texts(label) if label else None
     return Features(matrix[first] if repeats else matrix, origin, scaling, id_name, ids, classes, notes)

@@ -10,7 +10,7 @@ from blindtune.seeds import derive_seed
 
 LINKED_ROWS = 2_000
 """The most rows that are linked pair by pair. The rest join the group whose labels they share most."""
-APART = 0.55
+APART = 0.4
 """Two sets of rows are two groups when more than this share of the labelings parts them."""
 
 

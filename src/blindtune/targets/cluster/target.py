@@ -120,6 +120,7 @@ class ClusterTarget(MapTarget):
 
     async def _verdict(self, session: Session, trials: list[Trial]) -> dict[str, Any]:
         async def search_copy(number: int) -> Evidence:
+            self._copies = max(self._copies, number + 1)  # a close call takes more than were planned
             session.begin(f"searching structureless copy {number + 1} of {self._copies}")
             scorer = self._new_scorer(f"verdict {number}")
             search = await session.search_again(scorer)

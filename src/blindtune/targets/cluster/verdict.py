@@ -17,6 +17,9 @@ DOUBT = 0.5
 """The share of the margin from which a table is unclear."""
 HINT = 3.0
 """A valley this many standard errors deep, which no copy has, makes a table unclear whatever its margin."""
+CLOSE = 0.03
+"""About the spread of a copy's strength. A margin this close to a line between two verdicts is partly luck."""
+TIEBREAK_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,10 @@ async def judge(table: Evidence, search_copy: Callable[[int], Awaitable[Evidence
         stronger += copies[-1].strength >= table.strength
         if testing and (1 + stronger) / (1 + own.copies) > own.alpha:
             break
+    while not testing and len(copies) < TIEBREAK_COPIES and _is_close(table, copies, own):
+        copies.append(await search_copy(len(copies)))
     p_value = (1 + stronger) / (1 + len(copies)) if testing else None
-    margin = table.strength - fmean(copy.strength for copy in copies)
+    margin = _margin(table, copies)
     hinted = table.errors >= HINT > max(copy.errors for copy in copies)
     if margin >= own.margin and (p_value is None or p_value <= own.alpha):
         verdict = "groups"
@@ -55,3 +60,12 @@ async def judge(table: Evidence, search_copy: Callable[[int], Awaitable[Evidence
         verdict = "unclear" if hinted or margin >= DOUBT * own.margin else "none"
     table_entry, *copy_entries = (vars(entry) | {"strength": entry.strength} for entry in (table, *copies))
     return {"verdict": verdict, "margin": margin, "p_value": p_value, "table": table_entry, "copies": copy_entries}
+
+
+def _margin(table: Evidence, copies: Sequence[Evidence]) -> float:
+    return table.strength - fmean(copy.strength for copy in copies)
+
+
+def _is_close(table: Evidence, copies: Sequence[Evidence], own: Cluster) -> bool:
+    distance = min(abs(_margin(table, copies) - line) for line in (own.margin, DOUBT * own.margin))
+    return distance < CLOSE / len(copies) ** 0.5

@@ -6,6 +6,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+import warnings
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -17,6 +18,8 @@ from platformdirs import user_cache_path
 
 WARM_UP_ROWS = (300, 1500, 4500)
 """One size for each of the layout's code paths."""
+NO_INDEX = r"precomputed_knn\[2\]"
+"""UMAP's warning, at every fit, that it could not transform new rows. We never ask it to."""
 
 
 def _umap_folder() -> Path:
@@ -72,6 +75,7 @@ def import_umap() -> Any:
                 _marker().touch()
     import umap
 
+    warnings.filterwarnings("ignore", NO_INDEX)
     return umap
 
 
@@ -82,6 +86,7 @@ def _warm_up() -> None:
     from blindtune.metrics.neighbours import neighbours_within
     from blindtune.targets.maps.fitting import UMAP_ROUTE, with_self
 
+    warnings.filterwarnings("ignore", NO_INDEX)
     for rows in WARM_UP_ROWS:
         matrix = np.random.default_rng(0).normal(size=(rows, 12)).astype(np.float32)
         neighbours = with_self(*neighbours_within(matrix, 14))

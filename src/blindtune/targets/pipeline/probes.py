@@ -9,8 +9,8 @@ from blindtune.model import Params, Trial
 from blindtune.space import Space, identity
 
 FEWEST_TRIALS = 3
-Probe = Callable[[str, Params], Awaitable[str]]
-"""Runs the given settings on the full data under a folder name, and gives a digest of the output."""
+Probe = Callable[[str, Params, Trial], Awaitable[bool]]
+"""Runs the given settings under a folder name, and tells whether any output differs from the trial's."""
 
 
 async def inert_settings(space: Space, trials: Sequence[Trial], probe: Probe | None) -> list[str]:
@@ -26,11 +26,11 @@ async def _is_inert(space: Space, name: str, trials: Sequence[Trial], probe: Pro
     active = [trial for trial in trials if name in trial.params]
     if len({identity(trial.params[name]) for trial in active}) < 2:
         return False
-    if len({trial.extra["_output"] for trial in active}) == 1:
+    if len({tuple(trial.extra["_outputs"]) for trial in active}) == 1:
         return True
     twins = defaultdict(list)
     for trial in active:
-        twins[identity(trial.params | {name: None})].append(trial.extra["_output"])
+        twins[identity(trial.params | {name: None})].append(tuple(trial.extra["_outputs"]))
     compared = [outputs for outputs in twins.values() if len(outputs) > 1]
     if any(len(set(outputs)) > 1 for outputs in compared):
         return False
@@ -41,7 +41,7 @@ async def _is_inert(space: Space, name: str, trials: Sequence[Trial], probe: Pro
     for number, value in enumerate([own.at(0), own.at(1)] if own.is_range else own.options):
         moved = space.build(lambda key, other: (best.point | {name: value}).get(key, other.nearest(None)))  # noqa: B023
         try:
-            if moved != best.point and await probe(f"probe_{index}_{number}", moved) != best.extra["_output"]:
+            if moved != best.point and await probe(f"probe_{index}_{number}", moved, best):
                 return False
         except FitFailed:
             return False

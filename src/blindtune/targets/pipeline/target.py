@@ -11,7 +11,7 @@ from blindtune.config.parsing import flatten
 from blindtune.contracts import Fits, Outcome, Progress, Searched, Session, Target, all_in_order
 from blindtune.errors import FitFailed
 from blindtune.metrics import qc
-from blindtune.model import Measurement, Metrics, Params
+from blindtune.model import Measurement, Metrics, Params, Trial
 from blindtune.seeds import derive_seed
 from blindtune.store.fits import digest
 from blindtune.store.folder import FIGURE_DATA, FOLD_DATASETS
@@ -39,6 +39,7 @@ class PipelineTarget(Target):
         self._copies = self._program.plan_copies()
         repeats = range(config.folds.n_splits) if config.folds.mode == "repeats" else ()
         self._labels = self._copies.labels or list(map(str, repeats))
+        self._parts = [None, *range(len(self._labels))]
 
         self.defaults = self._base_point()
         known = qc.DIRECTIONS | {COMPLEXITY: -1}
@@ -46,7 +47,7 @@ class PipelineTarget(Target):
         if not self._program.reports_own_metrics:
             self.objective.check_metrics(known, config.objective_source)
         self.directions = known | self.objective.directions
-        self.fits_per_trial = 1 + len(self._labels)
+        self.fits_per_trial = len(self._parts)
         self.notes, self.inputs = self._program.notes, self._program.inputs
         self.context, self.environment = Site(self._program, folder), {}
 
@@ -83,8 +84,7 @@ class PipelineTarget(Target):
         return await fits.fit(run_program, run_dir, self._fixed | params, data, seed) | {"run_dir": run_dir}
 
     async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
-        parts = [None, *range(len(self._labels))]
-        full, *folds = await all_in_order(self._run(fits, f"trial_{trial_id:04}", params, n) for n in parts)
+        full, *folds = await all_in_order(self._run(fits, f"trial_{trial_id:04}", params, n) for n in self._parts)
         active = sum(self.space.is_active(name, params) for name in self.space.parameters)
         complexity = {COMPLEXITY: active / len(self.space.parameters)}
         of_full, *of_folds = (complexity | _run_metrics(run, full) for run in (full, *folds))
@@ -98,15 +98,18 @@ class PipelineTarget(Target):
             {"label": label, "metrics": own, "run_dir": run["run_dir"]}
             for label, own, run in zip(self._labels, of_folds, folds, strict=True)
         ]
-        extra = {"run_dir": full["run_dir"], "_output": _output(full)}
+        extra = {"run_dir": full["run_dir"], "_outputs": [_output(run) for run in (full, *folds)]}
         return Measurement(self.objective.score(metrics), metrics, summaries, extra)
 
     async def conclude(self, session: Session, search: Searched) -> Outcome:
         ranked = self.objective.ranked(search.trials)
         best = ranked[0]
 
-        async def probe(name: str, point: Params) -> str:
-            return _output(await self._run(session.fits, name, self.space.resolve(point)))
+        async def probe(name: str, point: Params, trial: Trial) -> bool:
+            for part, output in zip(self._parts, trial.extra["_outputs"], strict=True):
+                if _output(await self._run(session.fits, name, self.space.resolve(point), part)) != output:
+                    return True
+            return False
 
         session.begin("checking which settings matter")
         finished = ranked + [trial for trial in search.trials if trial.status == "ok" and not trial.feasible]
