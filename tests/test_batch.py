@@ -121,4 +121,4 @@ def test_the_default_jobs_follow_cpu_affinity(tmp_path):
     (tmp_path / "run.toml").write_text('[data]\nexample = "iris"')
     one_core = {min(os.sched_getaffinity(0))}
     plan = cli("run", tmp_path / "run.toml", "--dry-run", preexec_fn=lambda: os.sched_setaffinity(0, one_core)).stdout
-    assert "1 job" in plan and "Fits: up to" in plan and not (tmp_path / "results").exists()
+    assert "jobs: 1\n" in plan and "Fits: up to" in plan and not (tmp_path / "results").exists()

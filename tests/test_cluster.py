@@ -8,14 +8,14 @@ import pytest
 import synthetic
 from helpers import blobs, cli, read_csv, read_json
 from scipy import stats
-from sklearn.datasets import make_circles
+from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
 
 import blindtune
 from blindtune.config.schema import Cluster
 from blindtune.errors import InputError
-from blindtune.targets.cluster import consensus, grouping, merging, valleys
+from blindtune.targets.cluster import consensus, dividing, grouping, merging, valleys
 from blindtune.targets.cluster.copies import structureless_copy
 from blindtune.targets.cluster.cutting import cut_map
 from blindtune.targets.cluster.verdict import Evidence, judge
@@ -151,6 +151,25 @@ def test_two_rings_are_apart_although_no_line_parts_them():
     neighbours = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(return_distance=False)
     assert merging.separation(classes, points, neighbours, 0)[0] == 1
     assert merging.separation((points[:, 0] > 0).astype(int), points, neighbours, 0)[0] == 0
+
+
+def divided(points, labels):
+    neighbours = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(return_distance=False)
+    return dividing.divide(labels, points, neighbours, 0)[0]
+
+
+def test_a_group_of_touching_classes_is_divided():
+    frame, classes = blobs(3000, columns=3, apart=3)
+    assert adjusted_rand_score(divided(frame.to_numpy(), 0 * classes), classes) > 0.85
+
+
+@pytest.mark.parametrize("shape", ["moons", "rings", "round", "skewed", "uniform"])
+def test_one_cloud_is_not_divided_however_it_bends(shape):
+    points, classes = {
+        "moons": lambda: make_moons(3000, noise=0.05, random_state=0),
+        "rings": lambda: make_circles(3000, noise=0.05, factor=0.4, random_state=0),
+    }.get(shape, lambda: (synthetic.structureless(shape, 3000, 4, 0), np.zeros(3000, int)))()
+    assert adjusted_rand_score(divided(points, classes), classes) == 1
 
 
 def test_one_column_with_two_peaks_is_found_among_columns_of_noise(study):

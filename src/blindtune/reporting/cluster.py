@@ -55,6 +55,8 @@ class ClusterStory(Story):
         yield from [self._margin_line()] if self._verdict else []
         if column := self.findings["column"]:
             yield f"The groups are the two peaks of the column {column}. The other columns hide them from the maps."
+        elif self.findings["mapless"]:
+            yield "The groups are parted by a valley of density in the columns. The maps do not show it."
         yield from self._refit_line()
         yield self.winner_line()
         yield from self._gain_lines()
@@ -210,10 +212,12 @@ class ClusterStory(Story):
             )
         if findings.get("column"):
             sentences.append(f"The labels are the two sides of a valley of density in the column {findings['column']}.")
+        elif findings.get("mapless"):
+            sentences.append("The labels come from valleys of density along linear discriminants of the columns.")
         elif findings.get("voters"):
             sentences.append(
                 f"The labels are the consensus of {findings['voters']} leading fits, with groups joined where "
-                "the columns show no valley of density between them."
+                "the columns show no valley of density between them, and divided where they show one."
             )
         if self._verdict:
             copies = len(findings["verdict"]["copies"])

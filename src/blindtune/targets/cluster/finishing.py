@@ -36,8 +36,10 @@ class Finished:
     stability: grouping.Stability
     voters: int
     """How many fits the groups are the consensus of; 0 if they are the final fit's own."""
+    mapless: bool
+    """Whether the groups come from valleys in the columns alone."""
     column: int | None
-    """The one column whose two peaks are the groups, if they are not the maps'."""
+    """The one column whose two peaks are the groups, if one is enough."""
 
 
 async def finish(
@@ -54,13 +56,14 @@ async def finish(
 
     # The winner comes first, since its re-score has paid for those fits.
     settings = [winner.params] * recipe.n_subsets + [best.params for best, *_ in panel if refined]
-    column = agreed.get("column") if refined else None
-    again = (
-        grouping.refit(fits, recipe, settings, refits, refined) if column is None else grouping.resplit(fits, refits)
-    )
-    stability = grouping.stability(labels, await again)
+    mapless, column = refined and "mapless" in agreed, agreed.get("column") if refined else None
+    if mapless:
+        again = await grouping.resplit(fits, refits, column is not None)
+    else:
+        again = await grouping.refit(fits, recipe, settings, refits, refined)
+    stability = grouping.stability(labels, again)
     groups = Groups(labels, stability.confidence, (await fits.compute(tasks.measure_reach, labels))["reach"])
-    return Finished(winner, fit, groups, stability, len(members) * recipe.n_subsets if refined else 0, column)
+    return Finished(winner, fit, groups, stability, len(members) * recipe.n_subsets if refined else 0, mapless, column)
 
 
 async def _fit(fits: Fits, recipe: Recipe, winner: Trial, rows: Selection) -> FinalFit:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ CUTS = 8
 BEHIND = 0.1
 """A trial whose score is further behind the best than this share of it has no say."""
 WEAK = 0.7
-"""Under this score, groups without a valley between them give way to a single column that has one."""
+"""Under this score, groups without a valley between them give way to a valley that the columns show."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def panel(scorer: Scorer, trials: Sequence[Trial]) -> list[list[Trial]]:
 
 
 async def consensus(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> dict[str, Any]:
+    """The `labels`, and the `depth` and `errors` of their clearest valleys. `mapless` marks groups that no map drew."""
     if not trials:
         return {}
     fitted = await all_in_order(scorer.subsets(fits, trial.params) for trial in trials)
@@ -51,11 +53,16 @@ async def consensus(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> dict
     smallest = min(scorer.recipe.hdbscan(trial.params)["min_cluster_size"] for trial in trials)
     agreed = await fits.compute(tasks.refine, scorer.copy, labelings, smallest)
     agreed = agreed | await fits.compute(tasks.measure_separation, scorer.copy, agreed["labels"])
+    divide = partial(fits.compute, tasks.divide, scorer.copy, None)
     if agreed["depth"] < 1 and best_standard_score(trials) < WEAK:
         # Among many columns of noise, one that has two peaks hardly shows in the distances, and so in no map.
         split = await fits.compute(tasks.split_column, scorer.copy, None)
-        return split if split["depth"] == 1 else agreed
-    return agreed
+        if split["depth"] == 1:
+            return split | {"mapless": True}
+        # The maps of two wide classes that touch are torn into many pieces, none of them along the valley.
+        if (whole := await divide(None, smallest))["errors"]:
+            return agreed | whole | {"errors": max(agreed["errors"], whole["errors"]), "mapless": True}
+    return agreed | {"labels": (await divide(agreed["labels"], smallest))["labels"]}
 
 
 async def refit(
@@ -65,16 +72,20 @@ async def refit(
 
     async def one(index: int) -> tuple[np.ndarray, int]:
         (fit,) = await Scorer(recipe, None, FRESH).cut(fits, [settings[index % len(settings)]], index)
-        refined = await fits.compute(tasks.refine, None, fit.labels[None], 0) if refine else vars(fit)
-        return refined["labels"], count_groups(fit.labels)
+        labels = fit.labels
+        if refine:
+            labels = (await fits.compute(tasks.refine, None, labels[None], 0))["labels"]
+            labels = (await fits.compute(tasks.divide, None, Subset(None, FRESH, index), labels, 0))["labels"]
+        return labels, count_groups(fit.labels)
 
     return await all_in_order(map(one, range(count)))
 
 
-async def resplit(fits: Fits, count: int) -> list[tuple[np.ndarray, int]]:
-    """As `refit`, for groups that come from a single column."""
-    work = (fits.compute(tasks.split_column, None, Subset(None, FRESH, index)) for index in range(count))
-    return [(split["labels"], 2) for split in await all_in_order(work)]
+async def resplit(fits: Fits, count: int, one_column: bool) -> list[tuple[np.ndarray, int]]:
+    """As `refit`, for groups that no map drew."""
+    task, more = (tasks.split_column, ()) if one_column else (tasks.divide, (None, 0))
+    work = (fits.compute(task, None, Subset(None, FRESH, index), *more) for index in range(count))
+    return [(split["labels"], count_groups(split["labels"])) for split in await all_in_order(work)]
 
 
 def stability(labels: np.ndarray, refits: Sequence[tuple[np.ndarray, int]]) -> Stability:

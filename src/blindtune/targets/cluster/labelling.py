@@ -79,6 +79,7 @@ class Labelling:
             "script": finished.fit.script,
             "maps": {str(finished.winner.trial_id): finished.fit.key},
             "voters": finished.voters,
+            "mapless": finished.mapless,
             "column": None if finished.column is None else features.scaling.names[finished.column],
             "rows": {"sampled": len(rows.sampled), "fitted": len(rows.fitted), "distinct": rows.total},
             "sizes": np.bincount(labels + 1).tolist(),

@@ -47,7 +47,7 @@ def merge(labels: np.ndarray, matrix: np.ndarray, neighbours: np.ndarray) -> np.
     remaining = int(labels.max()) + 1
     if remaining <= 2:
         return labels
-    points, joinable = _few_axes(matrix, labels), np.ones(remaining, bool)
+    points, joinable = few_axes(matrix, labels), np.ones(remaining, bool)
     for fork in _forks(labels, neighbours):
         a, b = fork.names
         joinable[a] = joinable[a] and joinable[b] and remaining > 2 and _is_one(fork, points)
@@ -59,7 +59,7 @@ def merge(labels: np.ndarray, matrix: np.ndarray, neighbours: np.ndarray) -> np.
 def separation(labels: np.ndarray, matrix: np.ndarray, neighbours: np.ndarray, seed: int) -> tuple[float, float]:
     """Over all forks of the tree: the greatest depth of a valley, and the most standard errors of one."""
     smooth = valleys.without_steps(matrix, seed)
-    points, continuous = _few_axes(smooth, None), np.array_equal(smooth, matrix)
+    points, continuous = few_axes(smooth, None), np.array_equal(smooth, matrix)
     depth = errors = 0.0
     for fork in _forks(labels, neighbours):
         smaller = min(fork.first.sum(), fork.second.sum())
@@ -95,7 +95,7 @@ def _is_one(fork: Fork, points: np.ndarray) -> bool:
     return found.floor > SHALLOW or (found.errors < SURE and (fork.first | fork.second).mean() < SMALL)
 
 
-def _few_axes(matrix: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+def few_axes(matrix: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     """A wide table on its leading principal axes and, given labels, those through the groups' centres."""
     from sklearn.utils.extmath import randomized_svd
 

@@ -9,6 +9,8 @@ from blindtune.metrics.groups import undirected_edges
 from blindtune.metrics.neighbours import neighbours_among, neighbours_within
 from blindtune.seeds import derive_seed
 from blindtune.targets.cluster.copies import structureless_copy
+from blindtune.targets.cluster.merging import few_axes
+from blindtune.targets.cluster.valleys import without_steps
 from blindtune.targets.maps.fitting import Neighbours, umap_neighbours
 
 
@@ -66,6 +68,11 @@ class Source:
         """The rows where straight lines between them follow the metric."""
         return on_sphere(self.matrix, self.context.metric)
 
+    @cached_property
+    def smooth(self) -> np.ndarray:
+        """Those points as valleys are looked for in them."""
+        return few_axes(without_steps(self.points, self.context.seed), None)
+
 
 class Part:
     """One subset of a source."""
@@ -87,9 +94,12 @@ class Part:
         return self._neighbours[metric]
 
     @cached_property
+    def graph(self) -> np.ndarray:
+        return self.neighbours(self.context.metric)[0][:, 1 : self.context.graph_neighbours + 1]
+
+    @cached_property
     def edges(self) -> tuple[np.ndarray, np.ndarray]:
-        indices, _ = self.neighbours(self.context.metric)
-        return undirected_edges(indices[:, 1 : self.context.graph_neighbours + 1])
+        return undirected_edges(self.graph)
 
     @cached_property
     def voters(self) -> np.ndarray:

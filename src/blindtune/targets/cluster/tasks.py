@@ -7,7 +7,7 @@ import numpy as np
 from blindtune.metrics.groups import modularity, vote
 from blindtune.metrics.neighbours import neighbours_among
 from blindtune.model import Params
-from blindtune.targets.cluster import consensus, merging, placing, valleys
+from blindtune.targets.cluster import consensus, dividing, merging, placing, valleys
 from blindtune.targets.cluster.cutting import cut_map
 from blindtune.targets.cluster.rows import Context, Subset, part, source
 from blindtune.targets.maps.fitting import fit_umap, umap_neighbours
@@ -59,6 +59,22 @@ def measure_separation(context: Context, copy: str | None, labels: np.ndarray) -
     own = source(context, copy)
     depth, errors = merging.separation(labels, own.points, own.graph[0], context.seed)
     return {"depth": depth, "errors": errors}
+
+
+def divide(
+    context: Context, copy: str | None, subset: Subset | None, labels: np.ndarray | None, smallest: int
+) -> dict[str, Any]:
+    """The groups, or the table as one, divided along the valleys in the subset or in all rows."""
+    own = source(context, copy)
+    labels = np.zeros(len(own.matrix), np.int32) if labels is None else labels.copy()
+    if subset is None:
+        labels, errors = dividing.divide(labels, own.smooth, own.graph[0], smallest)
+    else:
+        seen = part(context, subset)
+        found, errors = dividing.divide(labels[seen.fitted], own.smooth[seen.fitted], seen.graph, smallest)
+        if errors:
+            labels[seen.fitted], labels[~seen.fitted] = found, vote(found[seen.voters])
+    return {"labels": labels, "errors": errors}
 
 
 def split_column(context: Context, copy: str | None, subset: Subset | None) -> dict[str, Any]:

@@ -30,16 +30,20 @@ class Valley:
 
 def between(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> Valley:
     """Along the line that best tells the two sets apart."""
-    return _lowest(*_project(points, points, first, second), first | second)
+    return _lowest(*project(points, points, first, second), first | second)
 
 
 def held_out(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> Valley:
-    """As `between`, with each row on a line drawn without it: in many columns, some line parts any two sets."""
+    return _lowest(*project_held_out(points, first, second), first | second)
+
+
+def project_held_out(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `project`, with each row on a line drawn without it: in many columns, some line parts any two sets."""
     folds = np.argsort(np.argsort(first + 2 * second, kind="stable")) % FOLDS
     along, aside = np.empty((2, len(points)))
     for own in (folds == fold for fold in range(FOLDS)):
-        along[own], aside[own] = _project(points[own], points, first & ~own, second & ~own)
-    return _lowest(along, aside, first | second)
+        along[own], aside[own] = project(points[own], points, first & ~own, second & ~own)
+    return along, aside
 
 
 def in_one_column(matrix: np.ndarray) -> tuple[Valley, int, float]:
@@ -66,7 +70,7 @@ def without_steps(matrix: np.ndarray, seed: int) -> np.ndarray:
     return smooth
 
 
-def _project(
+def project(
     rows: np.ndarray, points: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place on a shrunk linear discriminant, with the centres at 0 and 1, and its distance from that."""
@@ -80,10 +84,15 @@ def _project(
     return along, np.linalg.norm(rows - start - np.outer(along, step), axis=1)
 
 
+def lower_peaks(density: np.ndarray) -> np.ndarray:
+    """At each place, the lower of the highest densities to its left and to its right."""
+    return np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]) + 1e-9
+
+
 def _lowest(along: np.ndarray, aside: np.ndarray, members: np.ndarray) -> Valley:
     # Other rows that lie near the line count too, or a group in between would pass for a valley.
     counted = members | (aside <= np.median(aside[members]))
     density = np.exp(-0.5 * ((along[counted, None] - np.linspace(-0.25, 1.25, 31)) / BANDWIDTH) ** 2).sum(axis=0)
-    peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]) + 1e-9
+    peaks = lower_peaks(density)
     low = ((density + 1e-9) / peaks).argmin()
     return Valley(float(density[low] / peaks[low]), float((peaks - density)[low] / np.sqrt((peaks + density)[low])))

@@ -16,7 +16,7 @@ VALLEY_WEIGHT = 0.25
 DOUBT = 0.5
 """The share of the margin from which a table is unclear."""
 HINT = 3.0
-"""A valley this many standard errors deep, which no copy has, makes a table unclear whatever its margin."""
+"""A valley this many standard errors deep, which the copies lack, makes a table unclear whatever its margin."""
 CLOSE = 0.03
 """About the spread of a copy's strength. A margin this close to a line between two verdicts is partly luck."""
 TIEBREAK_COPIES = 3
@@ -53,7 +53,7 @@ async def judge(table: Evidence, search_copy: Callable[[int], Awaitable[Evidence
         copies.append(await search_copy(len(copies)))
     p_value = (1 + stronger) / (1 + len(copies)) if testing else None
     margin = _margin(table, copies)
-    hinted = table.errors >= HINT > max(copy.errors for copy in copies)
+    hinted = table.errors >= HINT > fmean(copy.errors for copy in copies)
     if margin >= own.margin and (p_value is None or p_value <= own.alpha):
         verdict = "groups"
     else:
