@@ -14,9 +14,17 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 import blindtune
 from blindtune.metrics import groups, neighbours
 from blindtune.metrics.front import pareto_front
+from blindtune.metrics.maps import silhouettes
 from blindtune.model import Trial
 
 labelings = st.integers(2, 40).flatmap(lambda n: st.tuples(*[st.lists(st.integers(-1, 4), min_size=n, max_size=n)] * 2))
+
+
+@given(labelings)
+def test_silhouettes_equal_scikit_learns(pair):
+    points = np.random.default_rng(0).normal(size=(len(pair[0]), 2)).round(1)
+    expected = [silhouette_score(points, own) if 1 < len(set(own)) < len(own) else 0 for own in pair]
+    assert silhouettes(points, list(map(np.array, pair))) == pytest.approx(expected, abs=1e-6)
 
 
 @given(labelings)

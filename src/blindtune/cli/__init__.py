@@ -1,5 +1,7 @@
 """The command line. Errors become text and exit codes here, and nowhere else."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -22,6 +24,9 @@ def _interrupt(number: int, _: FrameType | None) -> None:
 
 
 def main() -> None:
+    # The numeric libraries make a million objects that live to the end. Sweeping them costs a tenth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     # Library warnings go to the study's log while there is one, and never to the terminal.

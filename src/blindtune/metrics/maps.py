@@ -53,24 +53,31 @@ def shared_neighbours(neighbours: Sequence[np.ndarray]) -> float:
     return float(np.mean(shares))
 
 
-def silhouette(points: np.ndarray, labels: np.ndarray) -> float:
-    from sklearn import config_context
-    from sklearn.metrics import silhouette_score
+def silhouettes(points: np.ndarray, labelings: Sequence[np.ndarray]) -> list[float]:
+    """The mean silhouette of each labeling. All share one pass over the distances, which are most of the cost."""
+    from scipy.spatial.distance import cdist
 
-    if not 2 <= len(np.unique(labels)) < len(points):
+    members = [labels[:, None] == np.unique(labels) for labels in labelings]
+    columns, step = np.hstack(members).astype(np.float64), max(1, min(BLOCK_CELLS // len(points), len(points) // 4))
+    sums = np.vstack([cdist(points[start : start + step], points) @ columns for start in range(0, len(points), step)])
+    ends = np.cumsum([own.shape[1] for own in members])[:-1]
+    return list(map(_silhouette, np.hsplit(sums, ends), members))
+
+
+def _silhouette(sums: np.ndarray, members: np.ndarray) -> float:
+    """`sums` holds each row's summed distance to each group. A row that is alone in its group counts as 0."""
+    if not 2 <= members.shape[1] < len(members):
         return 0.0
-    with config_context(working_memory=8):
-        return float(silhouette_score(points, labels))
+    sizes = members.sum(axis=0)
+    others = members @ sizes - 1
+    within, between = sums[members] / np.maximum(others, 1), np.where(members, np.inf, sums / sizes).min(axis=1)
+    return float(np.mean((others > 0) * (between - within) / np.maximum(np.maximum(between, within), 1e-300)))
 
 
 def best_k_means(points: np.ndarray, seed: int) -> tuple[float, int]:
     """The strongest silhouette of k-means with 2 to 8 groups, and its k."""
     from sklearn.cluster import KMeans
 
-    scores = {
-        k: silhouette(points, KMeans(k, n_init=3, random_state=seed).fit_predict(points))
-        for k in K_MEANS_RANGE
-        if k < len(points)
-    }
-    best = max(scores, key=lambda k: scores[k])
-    return scores[best], best
+    counts = [k for k in K_MEANS_RANGE if k < len(points)]
+    scores = silhouettes(points, [KMeans(k, n_init=3, random_state=seed).fit_predict(points) for k in counts])
+    return max(scores), counts[int(np.argmax(scores))]

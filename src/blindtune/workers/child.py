@@ -1,5 +1,6 @@
 """The loop inside a worker process: receive the study's data once, then perform fits."""
 
+import gc
 import sys
 import traceback
 from multiprocessing.connection import Connection
@@ -23,4 +24,5 @@ def serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # the usual 700 slows the import of numba and UMAP
     serve(Connection(int(sys.argv[1])))

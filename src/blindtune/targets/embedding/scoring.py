@@ -59,10 +59,9 @@ class Judge:
             raw, count = maps.best_k_means(points, derive_seed(self.seed, "k-means"))
         else:
             codes = self.classes[self.judged]
-            raw, count = (
-                maps.silhouette(points[codes >= 0], codes[codes >= 0]),
-                len(np.unique(codes[codes >= 0])),
-            )
+            known = codes >= 0
+            raw = maps.silhouettes(points[known], [codes[known]])[0] if known.any() else 0.0
+            count = len(np.unique(codes[known]))
         return {"cluster_structure": max(raw, 0.0), "silhouette": raw, "n_clusters": count}
 
 
