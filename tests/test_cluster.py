@@ -138,6 +138,23 @@ def test_a_close_call_takes_more_copies(copies, verdict, searched):
     assert (found["verdict"], len(found["copies"])) == (verdict, searched)
 
 
+@pytest.mark.parametrize(
+    ("score", "errors", "copy_errors", "verdict"),
+    [
+        (0.5, 4, 0, "unclear"),
+        (0.5, 4, 4, "none"),
+        (0.56, 2.2, 0, "unclear"),
+        (0.56, 0, 0, "none"),
+        (0.5, 2.2, 0, "none"),
+    ],
+)
+def test_a_shallow_valley_raises_a_doubt(score, errors, copy_errors, verdict):
+    async def search_copy(number):
+        return Evidence(0.5, 0, copy_errors)
+
+    assert asyncio.run(judge(Evidence(score, 0, errors), search_copy, Cluster()))["verdict"] == verdict
+
+
 def test_a_cut_through_one_cloud_is_no_valley_even_in_many_columns():
     rng = np.random.default_rng(0)
     points, first = rng.normal(size=(200, 60)), rng.random(200) < 0.5

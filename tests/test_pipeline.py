@@ -82,6 +82,18 @@ def test_a_failed_run_fails_its_trial_and_the_study_goes_on(tmp_path, fault, rea
     assert rows[2]["error"].startswith(reason) and rows[2]["error"].endswith("runs/trial_0002/full/stderr.log")
 
 
+def test_the_answer_leads_with_it_when_only_the_base_config_ran(tmp_path):
+    study = blindtune.run(pipeline(tmp_path, "report(m=x) if x == 0.5 else sys.exit(2)"))
+    assert study.answer()[0].startswith("Nothing was tuned") and study.summary["n_failed"] == 5
+
+
+def test_a_smaller_total_drops_no_trial_and_a_useless_larger_one_says_why(tmp_path):
+    out = blindtune.run(pipeline(tmp_path, "report(m=x)", sampler="grid")).path
+    before = (out / "trials.csv").read_bytes()
+    assert "All are kept" in cli("resume", out, "--trials", 2).stderr and (out / "trials.csv").read_bytes() == before
+    assert "No trials were added" in cli("resume", out, "--trials", 20).stderr
+
+
 def test_a_time_out_ends_the_whole_process_group(tmp_path):
     command = ["sh", "-c", "sleep 600 & echo $! > child; wait"]
     with pytest.raises(StudyFailed, match="timed out after 1 s"):

@@ -16,6 +16,8 @@ from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
 from blindtune.model import Record
 from blindtune.reporting.publishing import publish_final, publish_partial, withdraw
+from blindtune.reporting.report import STOP_REASONS
+from blindtune.reporting.results import summary
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 from blindtune.tables.writing import write_table
 from blindtune.workers.local import LocalWorkers
@@ -46,11 +48,13 @@ def execute(plan: Plan, controls: Controls) -> Study:
             if stored:
                 check_same_study(stored, plan.record, folder.path)
                 total = stored.settings["optimize"]["n_trials"]
-                plan = plan if controls.exact_trials else plan.with_trials(max(total, plan.n_trials))
+                plan = _without_loss(plan, stored, controls)
                 if plan.n_trials == total and folder.is_whole(stored) and not _failure(stored):
                     controls.progress.say("This study is already finished.")
                     return Study(folder.path, stored)
             record = _run(plan, controls, stored)
+            if stored and stored.status == "complete" and plan.n_trials > total and _count(record) == _count(stored):
+                controls.progress.say(_why_no_more(record))
     except OSError as error:
         if error.errno in NO_ROOM:
             raise TryAgain(f"{folder.path}: {error.strerror}. Free some disk space, then resume.") from None
@@ -58,6 +62,25 @@ def execute(plan: Plan, controls: Controls) -> Study:
     if problem := _failure(record):
         raise StudyFailed(f"{problem} See {folder.path / 'trials.csv'}.")
     return Study(folder.path, record)
+
+
+def _without_loss(plan: Plan, stored: Record, controls: Controls) -> Plan:
+    """A total below the stored one can cut an unfinished study short, but never drops a trial."""
+    cut_short = controls.exact_trials and stored.status != "complete"
+    least = _count(stored) if cut_short else stored.settings["optimize"]["n_trials"]
+    if controls.exact_trials and plan.n_trials < _count(stored):
+        controls.progress.say(f"--trials is the study's total, and it has {_count(stored)} already. All are kept.")
+    return plan.with_trials(max(least, plan.n_trials))
+
+
+def _count(record: Record) -> int:
+    return summary(record)["n_trials"]
+
+
+def _why_no_more(record: Record) -> str:
+    stalled = record.stop_reason == "no_improvement" and record.settings["search"]["stop_early"]
+    remedy = " A new study with --set search.stop_early=false goes on." * stalled
+    return f"No trials were added: the search stopped because {STOP_REASONS[record.stop_reason]}.{remedy}"
 
 
 def _run(plan: Plan, controls: Controls, stored: Record | None) -> Record:

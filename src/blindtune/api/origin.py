@@ -21,6 +21,7 @@ OUTSIDE_FINGERPRINT = (
 )
 """Keys that change no result. The files that paths name count by their content."""
 NAMED_DIFFERENCES = 8
+REMEDY = "\nUndo the change, use another --out, or add --fresh to `run` to move that study aside."
 
 
 def describe_origin(request: Request, config: Config, folder: Path) -> dict[str, Any]:
@@ -70,6 +71,8 @@ def fingerprint(config: Config, target: Target) -> dict[str, Any]:
 
 
 def check_same_study(stored: Record, new: Record, folder: Path) -> None:
+    if stored.mode != new.mode:
+        raise InputError(f"{folder} holds a study with execution_mode = {stored.mode}, not {new.mode}.{REMEDY}")
     was, now = stored.fingerprint["facts"], new.fingerprint["facts"]
     differences = [
         f"{key} was {_shown(was.get(key))} and is now {_shown(now.get(key))}"
@@ -82,10 +85,7 @@ def check_same_study(stored: Record, new: Record, folder: Path) -> None:
     if differences:
         rest = len(differences) - NAMED_DIFFERENCES
         lines = differences[:NAMED_DIFFERENCES] + [f"and {rest} more"] * (rest > 0)
-        raise InputError(
-            "\n  ".join([f"{folder} holds a different study:", *lines])
-            + "\nUndo the change, use another --out, or add --fresh to `run` to move that study aside."
-        )
+        raise InputError("\n  ".join([f"{folder} holds a different study:", *lines]) + REMEDY)
 
 
 def _shown(value: Any) -> str:

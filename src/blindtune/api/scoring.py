@@ -53,7 +53,10 @@ def _checked(values: Sequence[ArrayLike], repeats: int, neighborhood_size: int) 
         raise InputError("embeddings: stability needs at least two.")
     arrays = [np.asarray(value, np.float64) for value in values]
     if any(array.ndim != 2 or len(array) != len(arrays[0]) or not np.isfinite(array).all() for array in arrays):
-        raise InputError("Every array must be two-dimensional and finite, with the same rows.")
+        raise InputError(
+            "Every array must be two-dimensional and finite, with the same rows. "
+            "A study's map is NaN for rows that were left out: remove them with dropna()."
+        )
     if not 0 < neighborhood_size < len(arrays[0]) / 2:
         raise InputError(f"neighborhood_size must be at least 1, and under half of the {len(arrays[0])} rows.")
     return arrays

@@ -96,6 +96,8 @@ class Study:
         from blindtune.targets.cluster.applying import apply_study
 
         self._require_finished("cluster")
+        if not isinstance(table, str | os.PathLike):
+            raise InputError("apply needs the path of a table. Save a DataFrame with to_parquet() first.")
         return apply_study(StudyFolder(self.path), self.record, Path(table), settings or {})
 
     def write_report(self) -> None:

@@ -286,3 +286,5 @@ def _write_trial(study: "Study", trial: int | None, overrides: Path | None, embe
         overrides.write_text(settings, encoding="utf-8")
     else:
         typer.echo(settings, nl=False)
+    for path in filter(None, (overrides, embedding)):
+        say(f"Wrote {path}.")

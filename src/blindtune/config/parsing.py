@@ -81,6 +81,7 @@ def validate(model: type[M], raw: Any, source: str) -> M:
         problem = f"{first['ctx']['error']}."
     else:
         rule = re.sub(r"valid dictionary.*", "table", first["msg"].replace("Input should", "it must"))
+        rule = rule.replace("valid list", 'list, such as ["a", "b"]')
         problem = f"{rule}, but is {first['input']!r:.80}."
     raise InputError(": ".join(filter(None, (source, ".".join(place), problem))))
 

@@ -59,6 +59,8 @@ class ClusterStory(Story):
             yield "The groups are parted by a valley of density in the columns. The maps do not show it."
         yield from self._refit_line()
         yield self.winner_line()
+        if ties := sum(t.usable and t.score == self.best.score for t in self.record.trials) - 1:
+            yield f"{counted(ties, 'other setting')} had the very same score, and would do as well."
         yield from self._gain_lines()
         if classes := self.findings["classes"]:
             yield f"Recovery of the known classes, which the search never saw: {classes['recovery']:.3f}."
@@ -94,7 +96,7 @@ class ClusterStory(Story):
             yield self.gain_line()
             return
         for lead in [lead for lead in leads if lead["over"] == 0 or lead is leads[0]][::-1]:
-            rival = self.baseline_name if lead["over"] == 0 else f"the runner-up, trial {lead['over']},"
+            rival = self.baseline_name if lead["over"] == 0 else f"the next finalist, trial {lead['over']},"
             noise = (
                 ""
                 if lead["noise"] is None
@@ -120,6 +122,9 @@ class ClusterStory(Story):
         yield Heading("Repeat the winner's fit")
         column = "fit_cluster" if self.findings["voters"] or self._verdict == "none" else "cluster"
         yield f"Run in the study folder, this gives embedding.csv and {column} in labels.csv for the fitted rows."
+        yield from ["Its group numbers are hdbscan's own, and differ from those in cluster."] * bool(
+            self.findings["voters"]
+        )
         yield Code("python", self.findings["script"])
 
     def _against_copies(self) -> Iterator[Block]:

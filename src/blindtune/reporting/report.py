@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from blindtune.model import Record
 from blindtune.reporting import results
 from blindtune.reporting.cluster import ClusterStory
-from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead
+from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, shown
 from blindtune.reporting.embedding import EmbeddingStory
 from blindtune.reporting.methods import methods
 from blindtune.reporting.pipeline import PipelineStory
 from blindtune.reporting.search_figures import front_picture, search_pictures
 from blindtune.reporting.story import Story
-from blindtune.space import Parameter
+from blindtune.space import Parameter, identity, is_number
 from blindtune.store.folder import StudyFolder
 
 STORIES: dict[str, type[Story]] = {
@@ -54,7 +54,18 @@ def answer(record: Record, folder: StudyFolder) -> list[str]:
             f"No usable trial among {count}: each failed or broke a constraint.",
             "Next: read trials.csv.",
         ]
-    return list(story.answer())
+    lead, *rest = story.answer()
+    failed = [trial for trial in record.trials if trial.status == "failed"]
+    if not failed:
+        return [lead, *rest]
+    reason = f"the first with: {failed[0].error}."
+    if len(failed) == count - 1 and story.best.trial_id == 0:
+        return [
+            f"Nothing was tuned: every trial but {story.baseline_name} failed, {reason}",
+            story.winner_line(),
+            "Next: mend the cause, which is often a name in the search space, and run again with --fresh.",
+        ]
+    return [lead, f"{len(failed)} of {count} trials failed, {reason}", *rest]
 
 
 def blocks(record: Record, folder: StudyFolder) -> list[Block]:
@@ -85,12 +96,19 @@ def _search(record: Record) -> Iterator[Block]:
         f"because {STOP_REASONS[record.stop_reason]}."
     )
     yield Grid(
-        ["setting", "range"],
-        [[name, Parameter.model_validate(own).summary()] for name, own in record.space.items()],
+        ["setting", "range", "values tried"],
+        [[name, Parameter.model_validate(own).summary(), _tried(record, name)] for name, own in record.space.items()],
     )
     yield from search_pictures(record)
     if failed := [[trial.trial_id, trial.error] for trial in searched if trial.status == "failed"]:
         yield Grid(["failed trial", "reason"], failed[:LISTED])
+
+
+def _tried(record: Record, name: str) -> str:
+    values = list({identity(t.params[name]): t.params[name] for t in record.trials if name in t.params}.values())
+    if len(values) > 1 and all(map(is_number, values)):
+        return f"{len(values)}, from {shown(min(values))} to {shown(max(values))}"
+    return str(len(values))
 
 
 def _front(record: Record) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """Groups or none: the table against structureless copies that were searched in the same way."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -53,17 +54,23 @@ async def judge(table: Evidence, search_copy: Callable[[int], Awaitable[Evidence
         copies.append(await search_copy(len(copies)))
     p_value = (1 + stronger) / (1 + len(copies)) if testing else None
     margin = _margin(table, copies)
-    hinted = table.errors >= HINT > fmean(copy.errors for copy in copies)
     if margin >= own.margin and (p_value is None or p_value <= own.alpha):
         verdict = "groups"
     else:
-        verdict = "unclear" if hinted or margin >= DOUBT * own.margin else "none"
+        verdict = "unclear" if _is_doubtful(table, copies, DOUBT * own.margin) else "none"
     table_entry, *copy_entries = (vars(entry) | {"strength": entry.strength} for entry in (table, *copies))
     return {"verdict": verdict, "margin": margin, "p_value": p_value, "table": table_entry, "copies": copy_entries}
 
 
 def _margin(table: Evidence, copies: Sequence[Evidence]) -> float:
     return table.strength - fmean(copy.strength for copy in copies)
+
+
+def _is_doubtful(table: Evidence, copies: Sequence[Evidence], line: float) -> bool:
+    """The margin or the valley reaches its line, or both come near. `none` hides the groups, so it must be plain."""
+    margin, rival = _margin(table, copies), fmean(copy.errors for copy in copies)
+    valley = table.errors / HINT if rival < min(table.errors, HINT) else 0.0
+    return margin >= line or valley >= 1 or (margin > 0 and math.hypot(margin / line, valley) >= 1)
 
 
 def _is_close(table: Evidence, copies: Sequence[Evidence], own: Cluster) -> bool:
