@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,8 @@ TEXTS = {
     "crlf": CSV.replace("\n", "\r\n"),
     "cr": CSV.replace("\n", "\r"),
     "trailing commas": CSV.replace("\n", ",\n"),
+    "negatives in brackets": re.sub(r"-([\d.]+)", r"(\1)", CSV),
+    "trailing minus": re.sub(r"-([\d.]+)", r"\1-", CSV),
     "pandas index": FRAME.to_csv(),
 }
 FORMS = {f"{name}.csv": text.encode() for name, text in TEXTS.items()}
@@ -65,6 +68,14 @@ def test_each_way_of_saving_reads_and_copies_like_the_clean_file(tmp_path, name)
     copy_without(read_table(path, Form()), path, np.arange(40) % 4 == 3, copy)
     assert features(copy, id="name").ids.to_pylist() == FRAME["name"][np.arange(40) % 4 != 3].tolist()
     assert copy.read_bytes()[:2] == path.read_bytes()[:2]
+
+
+def test_a_row_of_totals_and_a_sheet_of_notes_change_nothing(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"Read me": ["Measured in May"]}).to_excel(book, sheet_name="notes", index=False)
+        pd.concat([FRAME, FRAME.sum(numeric_only=True).to_frame().T]).to_excel(book, index=False)
+    found = features(tmp_path / "t.xlsx")
+    assert found.matrix.tolist() == of_frame(tmp_path, FRAME).matrix.tolist() and found.origin[-1] == -1
 
 
 def test_arrays_headerless_files_and_anndata(tmp_path):

@@ -67,6 +67,10 @@ def extract_features(table: Table, choice: Choice) -> Features:
     label = table.require(choice.label, "data.label") if choice.label else None
     columns, left_out = _choose_columns(table, choice, {id_name: "the id", label: "the label"})
     complete = _complete_rows(table, columns, choice.missing)
+    row_notes = _missing_notes(columns, complete, choice.missing)
+    if _ends_in_totals(columns):
+        complete[-1] = False
+        row_notes.append("Left out the last row, which holds the totals of the others.")
     for name in list(columns):
         if complete.sum() > 1 and np.nanmin(columns[name][complete]) == np.nanmax(columns[name][complete]):
             left_out["constant"].append(name)
@@ -87,7 +91,7 @@ def extract_features(table: Table, choice: Choice) -> Features:
     origin[complete] = inverse
 
     used = f"Using {len(matrix):,} of {len(table):,} rows and {len(columns):,} columns: {listing(columns)}."
-    notes = [*table.remarks, used, *notes, *_missing_notes(columns, complete, choice.missing)]
+    notes = [*table.remarks, used, *notes, *row_notes]
     if repeats := len(matrix) - len(first):
         notes.append(
             f"Rows that repeat another exactly: {repeats:,}. Each is fitted once, and shares its twin's result."
@@ -128,7 +132,7 @@ def _choose_columns(
         if name in roles:
             left_out[roles[name]].append(name)
         elif not asked and NOT_FEATURES.fullmatch(plain_name(name)):
-            left_out["named like an id or a class"].append(name)
+            left_out["named like an id, a date or a class"].append(name)
         elif (values := numbers.require(name) if asked else _read_unless_id(numbers, name)) is None:
             left_out["not numbers"].append(name)
         elif np.isnan(values).all():
@@ -185,6 +189,17 @@ def _complete_rows(table: Table, columns: dict[str, np.ndarray], missing: str) -
             f'{_holes(columns)}. List the worst in data.exclude, or set data.missing = "median".'
         )
     return complete
+
+
+def _ends_in_totals(columns: dict[str, np.ndarray]) -> bool:
+    """A spreadsheet's row of sums would pass for a giant outlier, and squeeze all other rows when they are scaled."""
+    filled = [values for values in columns.values() if abs(values[-1]) > 0]
+    sums = sum(
+        np.count_nonzero(np.abs(own[:-1]) > 0) > 2
+        and np.isclose(np.nansum(own[:-1], dtype=np.float64), own[-1], 1e-4, 0)
+        for own in filled
+    )
+    return sums >= max(2, len(filled) / 2)
 
 
 def _holes(columns: dict[str, np.ndarray]) -> str:

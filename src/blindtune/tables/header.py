@@ -11,10 +11,10 @@ from blindtune.tables.table import Form, column_names, plain_name
 
 HEAD_ROWS = 200
 NOT_FEATURES = re.compile(
-    r"id|index|idx|row|row (number|num|no|names?)|rownames?|unnamed: \d+|index level \d+"
+    r"id|index|idx|row|row (number|num|no|names?)|rownames?|unnamed: \d+|index level \d+|date"
     r"|labels?|class(es)?|targets?|clusters?|(class|true|cluster|target) label"
 )
-"""Names, as `plain_name` gives them, of columns that number or classify the rows."""
+"""Names, as `plain_name` gives them, of columns that number, date or classify the rows."""
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,13 @@ def _pattern(decimal: str, thousands: str) -> str:
     return rf"^[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?$"
 
 
+NEGATIVE = r"^(?:\(([\d.,][^()]*)\)|([\d.,][^-]*)-)$"
+"""As accounts write them: (1.5) and 1.5-."""
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def is_number_text(cell: str) -> bool:
-    text = cell.strip(UNITS).lower().replace("\u2212", "-")
+    text = re.sub(NEGATIVE, r"-\1\2", cell.strip(UNITS).lower().replace("\u2212", "-"))
     return text in TRUTHS or any(re.match(pattern, text) for pattern in PATTERNS.values())
 
 
@@ -48,7 +50,7 @@ class _Cells:
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> "_Cells":
         text = pc.utf8_lower(pc.utf8_trim(column.fill_null(""), UNITS))
-        text = pc.replace_substring(text, "\u2212", "-")
+        text = pc.replace_substring_regex(pc.replace_substring(text, "\u2212", "-"), NEGATIVE, r"-\1\2")
         filled = ~pc.is_in(text, pa.array(MISSING, text.type)).to_numpy()
         if pc.is_in(text, pa.array(TRUTHS, text.type)).to_numpy().any():
             for word, digit in TRUTHS.items():

@@ -78,11 +78,17 @@ def choose_sheet(book: Any, form: Form, source: str) -> Any:
         if form.sheet not in book.sheetnames:
             raise InputError(f"{source}: there is no sheet {form.sheet!r}. {suggest(form.sheet, book.sheetnames)}")
         return book[form.sheet]
-    used = [s for s in book.worksheets if any(map(any, s.iter_rows(max_row=HEAD_ROWS, values_only=True)))]
+    widths = [max(map(_filled, s.iter_rows(max_row=HEAD_ROWS, values_only=True)), default=0) for s in book.worksheets]
+    # A sheet with one cell a row holds notes.
+    used = [sheet for sheet, width in zip(book.worksheets, widths, strict=True) if width >= min(max(widths), 2) > 0]
     if len(used) > 1:
         names = ", ".join(sheet.title for sheet in used)
         raise InputError(f"{source}: several sheets hold data ({names}). Set {form.section}.sheet to one.")
     return (used or book.worksheets)[0]
+
+
+def _filled(row: tuple[Any, ...]) -> int:
+    return sum(cell is not None for cell in row)
 
 
 def _xlsx(path: Path, form: Form) -> Table:
