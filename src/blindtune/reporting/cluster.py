@@ -56,7 +56,7 @@ class ClusterStory(Story):
         if column := self.findings["column"]:
             yield f"The groups are the two peaks of the column {column}. The other columns hide them from the maps."
         elif self.findings["mapless"]:
-            yield "The groups are parted by a valley of density in the columns. The maps do not show it."
+            yield "The groups are parted by a valley of density in the columns, which HDBSCAN missed on the maps."
         yield from self._refit_line()
         yield self.winner_line()
         if ties := sum(t.usable and t.score == self.best.score for t in self.record.trials) - 1:
@@ -140,12 +140,13 @@ class ClusterStory(Story):
     def _groups(self) -> Iterator[Block]:
         findings, classes = self.findings, self.findings["classes"]
         noise, *sizes = findings["sizes"]
+        unrefined = f", and the refits had {span(findings['refit_fit_counts'])} before they were refined"
         yield Heading("The groups")
         yield (
             "Recurrence is a group's mean overlap (Jaccard) with its closest match in the refits; under "
             f"{STEADY} it is doubtful. Each column is given with its mean's distance from the other rows', in standard "
-            f"deviations. The winner's single fit has {counted(findings['fit_groups'], 'group')}, and the refits had "
-            f"{span(findings['refit_fit_counts'])}{' before they were refined' * bool(findings['voters'])}. "
+            f"deviations. The winner's single fit has {counted(findings['fit_groups'], 'group')}"
+            f"{unrefined if findings['voters'] and not findings['mapless'] else ''}. "
             f"{counted(noise, 'row')} {'is' if noise == 1 else 'are'} noise."
         )
         rows = [

@@ -199,7 +199,7 @@ def _ends_in_totals(columns: dict[str, np.ndarray]) -> bool:
         and np.isclose(np.nansum(own[:-1], dtype=np.float64), own[-1], 1e-4, 0)
         for own in filled
     )
-    return sums >= max(2, len(filled) / 2)
+    return bool(sums >= max(2, len(filled) / 2))
 
 
 def _holes(columns: dict[str, np.ndarray]) -> str:

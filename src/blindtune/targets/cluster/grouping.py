@@ -61,7 +61,9 @@ async def consensus(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> dict
             return split | {"mapless": True}
         # The maps of two wide classes that touch are torn into many pieces, none of them along the valley.
         if (whole := await divide(None, smallest))["errors"]:
-            return agreed | whole | {"errors": max(agreed["errors"], whole["errors"]), "mapless": True}
+            measured = await fits.compute(tasks.measure_separation, scorer.copy, whole["labels"])
+            depth, errors = max(agreed["depth"], measured["depth"]), max(agreed["errors"], whole["errors"])
+            return {"labels": whole["labels"], "depth": depth, "errors": errors, "mapless": True}
     return agreed | {"labels": (await divide(agreed["labels"], smallest))["labels"]}
 
 

@@ -53,12 +53,11 @@ async def judge(table: Evidence, search_copy: Callable[[int], Awaitable[Evidence
     while not testing and len(copies) < TIEBREAK_COPIES and _is_close(table, copies, own):
         copies.append(await search_copy(len(copies)))
     p_value = (1 + stronger) / (1 + len(copies)) if testing else None
-    margin = _margin(table, copies)
-    if margin >= own.margin and (p_value is None or p_value <= own.alpha):
-        verdict = "groups"
-    else:
-        verdict = "unclear" if _is_doubtful(table, copies, DOUBT * own.margin) else "none"
+    verdict = _verdict(table, copies, own)
+    if verdict == "groups" and p_value is not None and p_value > own.alpha:
+        verdict = "unclear"
     table_entry, *copy_entries = (vars(entry) | {"strength": entry.strength} for entry in (table, *copies))
+    margin = _margin(table, copies)
     return {"verdict": verdict, "margin": margin, "p_value": p_value, "table": table_entry, "copies": copy_entries}
 
 
@@ -66,13 +65,16 @@ def _margin(table: Evidence, copies: Sequence[Evidence]) -> float:
     return table.strength - fmean(copy.strength for copy in copies)
 
 
-def _is_doubtful(table: Evidence, copies: Sequence[Evidence], line: float) -> bool:
-    """The margin or the valley reaches its line, or both come near. `none` hides the groups, so it must be plain."""
-    margin, rival = _margin(table, copies), fmean(copy.errors for copy in copies)
+def _verdict(table: Evidence, copies: Sequence[Evidence], own: Cluster, luck: float = 0.0) -> str:
+    """`none` hides the groups, so it must be plain: a margin and a valley that both near their lines raise a doubt."""
+    margin, rival = _margin(table, copies) + luck, fmean(copy.errors for copy in copies)
+    if margin >= own.margin:
+        return "groups"
+    ahead = margin / (DOUBT * own.margin) if margin > 0 else 0.0
     valley = table.errors / HINT if rival < min(table.errors, HINT) else 0.0
-    return margin >= line or valley >= 1 or (margin > 0 and math.hypot(margin / line, valley) >= 1)
+    return "unclear" if math.hypot(ahead, valley) >= 1 else "none"
 
 
 def _is_close(table: Evidence, copies: Sequence[Evidence], own: Cluster) -> bool:
-    distance = min(abs(_margin(table, copies) - line) for line in (own.margin, DOUBT * own.margin))
-    return distance < CLOSE / len(copies) ** 0.5
+    luck = CLOSE / len(copies) ** 0.5
+    return _verdict(table, copies, own, -luck) != _verdict(table, copies, own, luck)

@@ -16,8 +16,6 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-WARM_UP_ROWS = (300, 1500, 4500)
-"""One size for each of the layout's code paths."""
 NO_INDEX = r"precomputed_knn\[2\]"
 """UMAP's warning, at every fit, that it could not transform new rows. We never ask it to."""
 
@@ -71,29 +69,9 @@ def import_umap() -> Any:
         with FileLock(_marker().with_suffix(".lock")):
             if not is_compiled():
                 # In a process of its own, so that every fit on every worker runs code loaded from the cache.
-                subprocess.run([sys.executable, "-P", "-m", __name__], check=True)
+                subprocess.run([sys.executable, "-P", "-m", f"{__package__}.warm_up"], check=True)
                 _marker().touch()
     import umap
 
     warnings.filterwarnings("ignore", NO_INDEX)
     return umap
-
-
-def _warm_up() -> None:
-    import numpy as np
-    from umap.umap_ import UMAP
-
-    from blindtune.metrics.neighbours import neighbours_within
-    from blindtune.targets.maps.fitting import UMAP_ROUTE, with_self
-
-    warnings.filterwarnings("ignore", NO_INDEX)
-    for rows in WARM_UP_ROWS:
-        matrix = np.random.default_rng(0).normal(size=(rows, 12)).astype(np.float32)
-        neighbours = with_self(*neighbours_within(matrix, 14))
-        for n_components in (2, 5):
-            settings = {"n_components": n_components, "n_epochs": 30, "random_state": 0}
-            UMAP(**settings, **UMAP_ROUTE, precomputed_knn=neighbours).fit(matrix)
-
-
-if __name__ == "__main__":
-    _warm_up()
