@@ -1,6 +1,7 @@
 """Kill studies of each mode at random moments, and check that each ends in the undisturbed study's bytes."""
 
 import argparse
+import itertools
 import os
 import random
 import signal
@@ -16,6 +17,7 @@ import psutil
 from measuring import BLINDTUNE
 
 import blindtune
+from blindtune.targets.maps.compiled import import_umap, is_compiled
 
 MODES = {
     "cluster": [
@@ -79,11 +81,14 @@ def soak(mode, kills, seed, folder, options=None):
     rng, hits = random.Random(f"{mode} {seed}"), Counter()
     subprocess.run([*BLINDTUNE, "init", mode, folder], check=True, **QUIET)
     run = [*BLINDTUNE, "run", folder / "run.toml", *(options or MODES[mode])]
+    if mode in ("cluster", "embedding") and not is_compiled():
+        import_umap()  # or the calm study would be timed with the compiling, and every strike would come too late
     started = time.monotonic()
     subprocess.run([*run, "--out", folder / "calm", "--jobs", "1"], check=True, **QUIET)
     length = time.monotonic() - started
+    numbers = itertools.count()
     while hits.total() < kills:
-        out = folder / f"struck_{hits.total()}"
+        out = folder / f"struck_{next(numbers)}"
 
         def go_on(out=out):
             exists = (out / "_state/study.json").exists()
