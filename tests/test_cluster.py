@@ -166,8 +166,8 @@ def test_a_cut_through_one_cloud_is_no_valley_even_in_many_columns():
 def test_two_rings_are_apart_although_no_line_parts_them():
     points, classes = make_circles(400, noise=0.03, factor=0.4, random_state=0)
     neighbours = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(return_distance=False)
-    assert merging.separation(classes, points, neighbours, 0)[0] == 1
-    assert merging.separation((points[:, 0] > 0).astype(int), points, neighbours, 0)[0] == 0
+    assert merging.separation(classes, points, neighbours, continuous=True)[0] == 1
+    assert merging.separation((points[:, 0] > 0).astype(int), points, neighbours, continuous=True)[0] == 0
 
 
 def divided(points, labels):

@@ -67,5 +67,10 @@ class Record:
     files: dict[str, int] = field(default_factory=dict)
 
     @property
+    def n_searched(self) -> int:
+        """The trials that `n_trials` counts: sweeps are left out."""
+        return sum(trial.stage == "search" for trial in self.trials)
+
+    @property
     def best(self) -> Trial | None:
         return next((trial for trial in self.trials if trial.trial_id == self.best_trial_id), None)

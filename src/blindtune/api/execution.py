@@ -17,7 +17,6 @@ from blindtune.errors import InputError, StudyFailed, TryAgain
 from blindtune.model import Record
 from blindtune.reporting.publishing import publish_final, publish_partial, withdraw
 from blindtune.reporting.report import STOP_REASONS
-from blindtune.reporting.results import summary
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 from blindtune.tables.writing import write_table
 from blindtune.workers.local import LocalWorkers
@@ -53,7 +52,12 @@ def execute(plan: Plan, controls: Controls) -> Study:
                     controls.progress.say("This study is already finished.")
                     return Study(folder.path, stored)
             record = _run(plan, controls, stored)
-            if stored and stored.status == "complete" and plan.n_trials > total and _count(record) == _count(stored):
+            if (
+                stored
+                and stored.status == "complete"
+                and plan.n_trials > total
+                and record.n_searched == stored.n_searched
+            ):
                 controls.progress.say(_why_no_more(record))
     except OSError as error:
         if error.errno in NO_ROOM:
@@ -67,14 +71,10 @@ def execute(plan: Plan, controls: Controls) -> Study:
 def _without_loss(plan: Plan, stored: Record, controls: Controls) -> Plan:
     """A total below the stored one can cut an unfinished study short, but never drops a trial."""
     cut_short = controls.exact_trials and stored.status != "complete"
-    least = _count(stored) if cut_short else stored.settings["optimize"]["n_trials"]
-    if controls.exact_trials and plan.n_trials < _count(stored):
-        controls.progress.say(f"--trials is the study's total, and it has {_count(stored)} already. All are kept.")
+    least = stored.n_searched if cut_short else stored.settings["optimize"]["n_trials"]
+    if controls.exact_trials and plan.n_trials < stored.n_searched:
+        controls.progress.say(f"--trials is the study's total, and it has {stored.n_searched} already. All are kept.")
     return plan.with_trials(max(least, plan.n_trials))
-
-
-def _count(record: Record) -> int:
-    return summary(record)["n_trials"]
 
 
 def _why_no_more(record: Record) -> str:

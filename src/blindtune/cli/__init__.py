@@ -24,7 +24,7 @@ def _interrupt(number: int, _: FrameType | None) -> None:
 
 
 def main() -> None:
-    # The numeric libraries make a million objects that live to the end. Sweeping them costs a tenth of a short run.
+    # The numeric libraries make many objects that live to the end. Sweeping them slows the start and the exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, _interrupt)

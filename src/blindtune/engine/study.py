@@ -90,16 +90,12 @@ class Engine:
     def _show_status(self) -> None:
         record = self.snapshot("running")
         searching = self._phase in ("starting", "searching")
-        planned = self._target.planned_fits(self._n_trials if searching else self._searched(record))
+        planned = self._target.planned_fits(self._n_trials if searching else record.n_searched)
         left, pace = max(planned - self.fits.fits_done, 0), self.fits.seconds_per_fit()
         best = record.best.score if record.best else None
         fraction = 1 - left / max(planned, 1)
-        self._progress.update(Status(self._phase, self._searched(record), best, fraction, pace and pace * left))
+        self._progress.update(Status(self._phase, record.n_searched, best, fraction, pace and pace * left))
         self._say_if_held_back()
-
-    @staticmethod
-    def _searched(record: Record) -> int:
-        return sum(trial.stage == "search" for trial in record.trials)
 
     def _say_if_held_back(self) -> None:
         usable, capacity = self._in_flight * self._target.fits_per_trial, self._workers.capacity

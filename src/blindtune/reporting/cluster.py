@@ -122,9 +122,8 @@ class ClusterStory(Story):
         yield Heading("Repeat the winner's fit")
         column = "fit_cluster" if self.findings["voters"] or self._verdict == "none" else "cluster"
         yield f"Run in the study folder, this gives embedding.csv and {column} in labels.csv for the fitted rows."
-        yield from ["Its group numbers are hdbscan's own, and differ from those in cluster."] * bool(
-            self.findings["voters"]
-        )
+        if self.findings["voters"]:
+            yield "Its group numbers are hdbscan's own, and differ from those in cluster."
         yield Code("python", self.findings["script"])
 
     def _against_copies(self) -> Iterator[Block]:

@@ -10,8 +10,8 @@ import numpy as np
 
 from blindtune.reporting.document import Picture
 
-# Okabe and Ito's palette, less its yellow, which is lost on white.
-BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#222222"
+# From Okabe and Ito's palette.
+BLUE, ORANGE, RED, SKY, BLACK = "#0072B2", "#E69F00", "#D55E00", "#56B4E9", "#222222"
 # Paul Tol's muted scheme has more colours, for groups.
 PALETTE = ("#332288", "#CC6677", "#117733", "#88CCEE", "#882255", "#DDCC77", "#44AA99", "#AA4499", "#999933", BLACK)
 GREY = "#BBBBBB"

@@ -2,7 +2,6 @@
 
 from blindtune.model import Record
 from blindtune.reporting.document import Block, Bullets, Heading
-from blindtune.reporting.results import summary
 from blindtune.reporting.story import Story
 
 UMAP = (
@@ -20,7 +19,7 @@ TPE = "Bergstra, Bardenet, Bengio and Kégl (2011). Algorithms for Hyper-Paramet
 
 
 def methods(record: Record, story: Story) -> list[Block]:
-    optimize, count = record.settings["optimize"], summary(record)["n_trials"]
+    optimize, count = record.settings["optimize"], record.n_searched
     sampler, uses_tpe = _sampler(record, count)
     versions = ", ".join(f"{name} {number}" for name, number in record.versions.items())
     paragraph = (

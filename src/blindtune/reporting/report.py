@@ -42,7 +42,7 @@ def _story(record: Record, folder: StudyFolder) -> Story | None:
 
 def answer(record: Record, folder: StudyFolder) -> list[str]:
     """The lines with which both the report and the terminal give the result."""
-    story, count = _story(record, folder), results.summary(record)["n_trials"]
+    story, count = _story(record, folder), record.n_searched
     if record.status == "partial":
         return [
             f"Partial result after {count} trials: the study is unfinished because {STOP_REASONS[record.stop_reason]}.",

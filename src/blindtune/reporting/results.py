@@ -29,7 +29,7 @@ def summary(record: Record) -> dict[str, Any]:
         "mode": record.mode,
         "status": record.status,
         "stop_reason": record.stop_reason,
-        "n_trials": sum(trial.stage == "search" for trial in record.trials),
+        "n_trials": record.n_searched,
         "n_failed": sum(trial.status == "failed" for trial in record.trials),
         "best_trial_id": record.best_trial_id,
         "best_score": record.best.score if record.best else None,

@@ -56,10 +56,8 @@ def merge(labels: np.ndarray, matrix: np.ndarray, neighbours: np.ndarray) -> np.
     return by_size(labels)
 
 
-def separation(labels: np.ndarray, matrix: np.ndarray, neighbours: np.ndarray, seed: int) -> tuple[float, float]:
+def separation(labels: np.ndarray, points: np.ndarray, neighbours: np.ndarray, continuous: bool) -> tuple[float, float]:
     """Over all forks of the tree: the greatest depth of a valley, and the most standard errors of one."""
-    smooth = valleys.without_steps(matrix, seed)
-    points, continuous = few_axes(smooth, None), np.array_equal(smooth, matrix)
     depth = errors = 0.0
     for fork in _forks(labels, neighbours):
         smaller = min(fork.first.sum(), fork.second.sum())

@@ -52,6 +52,15 @@ class Subset:
     index: int
 
 
+@dataclass(frozen=True)
+class Smooth:
+    """The points as valleys are looked for in them."""
+
+    points: np.ndarray
+    continuous: bool
+    """Whether no column had steps to smooth."""
+
+
 class Source:
     """The searched sample or a copy of it, with what is worked out from it only once."""
 
@@ -69,9 +78,9 @@ class Source:
         return on_sphere(self.matrix, self.context.metric)
 
     @cached_property
-    def smooth(self) -> np.ndarray:
-        """Those points as valleys are looked for in them."""
-        return few_axes(without_steps(self.points, self.context.seed), None)
+    def smooth(self) -> Smooth:
+        spread = without_steps(self.points, self.context.seed)
+        return Smooth(few_axes(spread, None), np.array_equal(spread, self.points))
 
 
 class Part:

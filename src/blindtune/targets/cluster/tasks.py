@@ -57,7 +57,7 @@ def refine(context: Context, copy: str | None, labelings: np.ndarray, smallest: 
 
 def measure_separation(context: Context, copy: str | None, labels: np.ndarray) -> dict[str, Any]:
     own = source(context, copy)
-    depth, errors = merging.separation(labels, own.points, own.graph[0], context.seed)
+    depth, errors = merging.separation(labels, own.smooth.points, own.graph[0], own.smooth.continuous)
     return {"depth": depth, "errors": errors}
 
 
@@ -68,10 +68,10 @@ def divide(
     own = source(context, copy)
     labels = np.zeros(len(own.matrix), np.int32) if labels is None else labels.copy()
     if subset is None:
-        labels, errors = dividing.divide(labels, own.smooth, own.graph[0], smallest)
+        labels, errors = dividing.divide(labels, own.smooth.points, own.graph[0], smallest)
     else:
         seen = part(context, subset)
-        found, errors = dividing.divide(labels[seen.fitted], own.smooth[seen.fitted], seen.graph, smallest)
+        found, errors = dividing.divide(labels[seen.fitted], own.smooth.points[seen.fitted], seen.graph, smallest)
         if errors:
             labels[seen.fitted], labels[~seen.fitted] = found, vote(found[seen.voters])
     return {"labels": labels, "errors": errors}
