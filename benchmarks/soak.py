@@ -17,7 +17,7 @@ import psutil
 from measuring import BLINDTUNE
 
 import blindtune
-from blindtune.targets.maps.compiled import import_umap, is_compiled
+from blindtune.models.compiled import import_umap, is_compiled
 
 MODES = {
     "cluster": [

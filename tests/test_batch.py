@@ -104,7 +104,7 @@ def test_one_job_two_jobs_and_kills_give_the_same_bytes(tmp_path, mode):
 
 
 def test_numba_gets_a_writable_cache_when_install_and_home_are_closed(tmp_path, monkeypatch):
-    from blindtune.targets.maps import compiled
+    from blindtune.models import compiled
 
     # Nothing is read-only to root, but nobody can make a folder below a file.
     (tmp_path / "file").touch()

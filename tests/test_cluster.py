@@ -13,12 +13,12 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
 
 import blindtune
-from blindtune.config.schema import Cluster
 from blindtune.errors import InputError
-from blindtune.targets.cluster import consensus, dividing, grouping, merging, valleys
-from blindtune.targets.cluster.copies import structureless_copy
-from blindtune.targets.cluster.cutting import cut_map
-from blindtune.targets.cluster.verdict import Evidence, judge
+from blindtune.models.hdbscan import cut_map
+from blindtune.modes.cluster import consensus, dividing, grouping, merging, valleys
+from blindtune.modes.cluster.copies import structureless_copy
+from blindtune.modes.cluster.spec import Cluster
+from blindtune.modes.cluster.verdict import Evidence, judge
 
 FRAME, CLASSES = blobs(150, apart=7)
 WITH_COPY = {"cluster.copies": 1, "optimize.n_trials": 6}

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from blindtune.api.running import plan
 from blindtune.config import schema
 from blindtune.config.loader import Request, load, parse_space
+from blindtune.config.mode import all_modes
 from blindtune.config.parsing import parse_assignment
 from blindtune.errors import InputError
+from blindtune.registry import MODES
 from blindtune.space import Parameter, identity
 
 RUN = '[data]\nexample = "iris"\n[optimize]\n'
@@ -86,10 +88,16 @@ def tables_of(model):
     return st.dictionaries(st.sampled_from(list(model.model_fields)), values, max_size=4)
 
 
+SECTIONS = [
+    schema.Optimize,
+    schema.Search,
+    schema.Walk,
+    *(kind for own in all_modes().values() for kind in own.sections),
+]
+
+
 @given(
-    st.fixed_dictionaries(
-        {}, optional={n: tables_of(f.annotation) | values for n, f in schema.RunFile.model_fields.items()}
-    )
+    st.fixed_dictionaries({}, optional={kind.key(): tables_of(kind) | values for kind in SECTIONS})
     .map(tomli_w.dumps)
     .map(str.encode)
     | st.binary()
@@ -97,7 +105,7 @@ def tables_of(model):
 def test_any_run_file_loads_or_gets_our_error(tmp_path, content):
     (tmp_path / "run.toml").write_bytes(content)
     with contextlib.suppress(InputError):
-        assert load(Request(tmp_path / "run.toml")).mode in schema.FOLD_MODES
+        assert load(Request(tmp_path / "run.toml")).mode in MODES
 
 
 bounds = st.integers(-5, 50) | st.floats(-1e3, 1e3) | st.floats()

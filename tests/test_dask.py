@@ -9,7 +9,7 @@ from helpers import SMALL, cli, pipeline, read_json, sets, start, wait_for
 
 import blindtune
 from blindtune.errors import InputError
-from blindtune.workers.cluster import DaskWorkers
+from blindtune.workers.dask import DaskWorkers
 
 WAITS = """
     pathlib.Path(f"started{x}").touch()

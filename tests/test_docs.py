@@ -11,19 +11,22 @@ from helpers import SMALL, cli, sets
 from blindtune import limits
 from blindtune.api.running import plan
 from blindtune.config import schema
-from blindtune.config.loader import INPUT_PATHS, Request, load, parse_space
+from blindtune.config.loader import Request, input_paths, load, parse_space
+from blindtune.config.mode import all_modes
 from blindtune.config.parsing import flatten, validate
-from blindtune.metrics import qc
+from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS
+from blindtune.modes.cluster.scoring import DIRECTIONS
+from blindtune.modes.embedding.target import RISING
+from blindtune.modes.pipeline.pulsar import qc
+from blindtune.modes.pipeline.spec import Columns
 from blindtune.objective import Objective
 from blindtune.space import Parameter
-from blindtune.targets.cluster.scoring import DIRECTIONS
-from blindtune.targets.embedding.target import RISING
-from blindtune.targets.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SECTIONS = {f"`[{name}]`": field.annotation for name, field in schema.RunFile.model_fields.items()} | {
-    "`[pipeline.columns]`": schema.Columns,
+OWN = [kind for mode in all_modes().values() for kind in mode.sections]
+SECTIONS = {f"`[{kind.key()}]`": kind for kind in (schema.Optimize, schema.Search, schema.Walk, *OWN)} | {
+    "`[pipeline.columns]`": Columns,
     "`[parameters.NAME]`": Parameter,
     "Keys of the objective": Objective,
     "`[folds]`": schema.Folds,
@@ -48,7 +51,7 @@ def test_every_toml_block_loads(block, tmp_path):
     else:
         (tmp_path / "run.toml").write_text(block)
         for key, name in flatten(content):
-            if key in INPUT_PATHS:
+            if key in input_paths():
                 ready = ROOT / "configs/pipeline" / name
                 (tmp_path / name).write_bytes(ready.read_bytes() if ready.exists() else b"")
         assert load(Request(tmp_path / "run.toml"))
@@ -56,7 +59,8 @@ def test_every_toml_block_loads(block, tmp_path):
 
 @pytest.mark.parametrize("heading", SECTIONS)
 def test_the_reference_has_every_key_with_its_default(heading):
-    section = text("docs/config.md").split(f"### {heading}\n")[1].split("\n#")[0]
+    (page,) = (page for page in PAGES if f"# {heading}\n" in text(page))
+    section = text(page).split(f"# {heading}\n")[1].split("\n#")[0]
     rows = re.findall(r"^\| (`.*?) \| (.*?) \|", section, re.MULTILINE)
     documented = {key: default for keys, default in rows for key in re.findall(r"`(\w+)`", keys)}
     assert documented.keys() == SECTIONS[heading].model_fields.keys()
@@ -70,7 +74,9 @@ def test_the_reference_has_every_key_with_its_default(heading):
 
 def test_every_setting_metric_and_limit_is_documented():
     assert [name for name in UMAP_SETTINGS | HDBSCAN_SETTINGS if f"`{name}`" not in text("docs/config.md")] == []
-    assert [name for name in (*qc.DIRECTIONS, *DIRECTIONS, *RISING) if f"`{name}`" not in text("docs/metrics.md")] == []
+    assert [
+        name for name in (*qc.DIRECTIONS, *DIRECTIONS, *RISING) if f"`{name}`" not in "".join(map(text, PAGES))
+    ] == []
     stated = re.findall(r"\| ([\d,]+) \|", text("docs/limits.md"))
     assert sorted(stated) == sorted(
         f"{value:,}" for name, value in vars(limits).items() if name[:4] in ("MIN_", "MAX_")

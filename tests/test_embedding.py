@@ -6,6 +6,7 @@ from sklearn.preprocessing import scale
 
 import blindtune
 from blindtune.errors import InputError
+from blindtune.maps.stored import Map
 
 FRAME, CLASSES = blobs(90, apart=5)
 TWO = {"n_neighbors": [5, 15]}
@@ -86,8 +87,8 @@ def test_a_mismatch_is_refused_by_name(study, tmp_path, settings, options, named
 def test_another_embedder_or_layout_is_refused_by_name(study, monkeypatch):
     out = study(FRAME.to_numpy(), mode="embedding", space=TWO, n_trials=1).path
     assert len(blindtune.resume(out, n_trials=2).trials) == 2
-    monkeypatch.setattr("blindtune.targets.maps.base.UMAP_ROUTE", {"compatibility_layout": True})
-    monkeypatch.setattr("blindtune.api.origin.version", lambda name: "9")
+    monkeypatch.setattr("blindtune.maps.target.UMAP_ROUTE", {"compatibility_layout": True})
+    monkeypatch.setattr("blindtune.api.fingerprint.version", lambda name: "9")
     with pytest.raises(InputError, match=r"(?s)version of umap-learn.*layout and backend changed"):
         blindtune.resume(out)
 
@@ -103,7 +104,7 @@ def test_a_large_table_keeps_the_judged_coordinates_and_places_the_rest(study):
         n_trials=1,
     )
     points = done.embedding().iloc[:, 1:].to_numpy()
-    judged = blindtune.store.folder.StudyFolder(done.path).fits.get(done.winner.extra["_map"])["map"]
+    judged = blindtune.store.folder.StudyFolder(done.path).fits.get(done.winner.extra["_map"], Map).map
     assert (points[np.load(done.path / "fitted_rows.npz")["rows"]] == judged).all() and len(judged) == 200
     assert (points[900:] == points[:3]).all() and read_csv(done.path / "embedding.csv")[5]["umap_1"] == ""
     centres = np.array([np.nanmedian(points[:900][classes == group], axis=0) for group in range(3)])

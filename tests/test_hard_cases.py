@@ -9,8 +9,8 @@ from sklearn.metrics import adjusted_rand_score
 import blindtune
 from blindtune.api.running import plan
 from blindtune.errors import InputError
-from blindtune.targets.cluster import rows
-from blindtune.targets.maps.settings import hdbscan_settings
+from blindtune.maps.settings import hdbscan_settings
+from blindtune.modes.cluster import rows
 
 MODES = {"cluster": {}, "embedding": {"mode": "embedding", "n_trials": 2}}
 each_mode = pytest.mark.parametrize("options", MODES.values(), ids=MODES)

@@ -12,10 +12,11 @@ from sklearn.manifold import trustworthiness
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import blindtune
-from blindtune.metrics import groups, neighbours
+from blindtune.metrics import groups
 from blindtune.metrics.front import pareto_front
 from blindtune.metrics.maps import silhouettes
 from blindtune.model import Trial
+from blindtune.models import neighbors as neighbours
 
 labelings = st.integers(2, 40).flatmap(lambda n: st.tuples(*[st.lists(st.integers(-1, 4), min_size=n, max_size=n)] * 2))
 

@@ -10,13 +10,14 @@ from helpers import read_json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blindtune.config.schema import Columns, Folds
+from blindtune.config.schema import Folds
 from blindtune.errors import InputError
-from blindtune.folds.datasets import TimData
-from blindtune.folds.plan import plan_folds
-from blindtune.folds.tim import TimTree
-from blindtune.metrics.qc import flag_agreement
-from blindtune.targets.pipeline.qc_table import read_run
+from blindtune.modes.pipeline.datasets import TimData
+from blindtune.modes.pipeline.folds import plan_folds
+from blindtune.modes.pipeline.pulsar.qc import flag_agreement
+from blindtune.modes.pipeline.pulsar.qc_table import read_run
+from blindtune.modes.pipeline.pulsar.tim import TimTree
+from blindtune.modes.pipeline.spec import Columns
 
 
 def metrics(path, **columns):

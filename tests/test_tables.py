@@ -8,8 +8,8 @@ from helpers import blobs
 
 from blindtune import limits
 from blindtune.errors import InputError
+from blindtune.features.extract import Choice, extract_features
 from blindtune.tables.copying import copy_without
-from blindtune.tables.features import Choice, extract_features
 from blindtune.tables.reader import read_table
 from blindtune.tables.table import Form
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from blindtune.api.comparing import compare
     from blindtune.api.running import resume, run
-    from blindtune.api.scoring import embedding_stability, score_embeddings
     from blindtune.api.study import Study, open_study
     from blindtune.contracts import Progress
     from blindtune.errors import BlindtuneError
     from blindtune.model import Trial
+    from blindtune.modes.embedding.external import embedding_stability, score_embeddings
 
 __all__ = [
     "BlindtuneError",
@@ -24,7 +24,7 @@ __all__ = [
     "run",
     "score_embeddings",
 ]
-_HOMES = ("errors", "model", "contracts", "api.study", "api.comparing", "api.running", "api.scoring")
+_HOMES = ("errors", "model", "contracts", "api.study", "api.comparing", "api.running", "modes.embedding.external")
 
 
 def __getattr__(name: str) -> Any:

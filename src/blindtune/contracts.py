@@ -2,25 +2,31 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from blindtune.config.schema import RunFile
 from blindtune.errors import FitFailed
-from blindtune.model import Measurement, Params, Trial
+from blindtune.model import Json, Measurement, Params, Trial, Value
 from blindtune.objective import Objective
 from blindtune.space import Space, identity
+from blindtune.store.folder import StudyFolder
+from blindtune.store.record import Record
 from blindtune.workers.local import Task
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
 class Workers(Protocol):
     @property
     def capacity(self) -> int: ...
-    def submit(self, task: Task, *arguments: Any) -> Future[dict[str, Any]]: ...
+    def submit(self, task: Task, *arguments: Any) -> Future[Any]: ...
     def close(self) -> None: ...
 
 
@@ -47,12 +53,15 @@ class Progress:
 
 
 class Fits(Protocol):
-    """Runs tasks in workers, each at most once in the life of a study folder."""
+    """Runs tasks in workers, each at most once in the life of a study folder.
 
-    async def fit(self, task: Task, *arguments: Any) -> dict[str, Any]:
+    A task is a pure function of the target's `context` and its own arguments, which returns a `Value`.
+    """
+
+    async def fit(self, task: Callable[Concatenate[Any, P], T], *arguments: P.args, **_: P.kwargs) -> T:
         """A fit, which counts towards the plan. Raises FitFailed."""
 
-    async def compute(self, task: Task, *arguments: Any) -> dict[str, Any]:
+    async def compute(self, task: Callable[Concatenate[Any, P], T], *arguments: P.args, **_: P.kwargs) -> T:
         """Lighter work, such as measuring across fits. Raises FitFailed."""
 
     def key(self, task: Task, *arguments: Any) -> str:
@@ -98,16 +107,17 @@ class Session(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    """The end of a study: `summary` joins summary.json and `findings` feed the report.
-
-    `tables` (Arrow tables) and `arrays` become files, under their paths in the study folder.
-    """
+    """The end of a study. `tables` and `values` become files, under their paths in the study folder."""
 
     best_trial_id: int
-    summary: dict[str, Any] = field(default_factory=dict)
-    findings: dict[str, Any] = field(default_factory=dict)
-    tables: dict[str, Any] = field(default_factory=dict)
-    arrays: dict[str, dict[str, Any]] = field(default_factory=dict)
+    findings: Value
+    """What the mode's report tells."""
+    summary: Json = field(default_factory=dict)
+    """Joins summary.json."""
+    winner: Json = field(default_factory=dict)
+    """Joins best_trial.json."""
+    tables: Mapping[str, "pa.Table"] = field(default_factory=dict)
+    values: Mapping[str, Value] = field(default_factory=dict)
 
 
 class Target(Evaluator):
@@ -122,7 +132,7 @@ class Target(Evaluator):
     fits_per_trial: int
     notes: list[str]
     """What the user should know before the first fit. The report repeats it."""
-    inputs: dict[str, Any]
+    inputs: Json
     """Digests of what the study reads, under the names by which a refused resume reports them."""
     libraries: Sequence[str]
     context: object
@@ -138,6 +148,10 @@ class Target(Evaluator):
     def planned_fits(self, n_trials: int) -> int:
         return n_trials * self.fits_per_trial
 
+    def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
+        """How what this target reads differs from what the stored study read, in words."""
+        return [f"{key} changed" for key, value in stored.fingerprint.inputs.items() if self.inputs.get(key) != value]
+
     async def prepare(self, progress: Progress) -> None:
         """Work that comes before the first trial."""
         return
@@ -145,6 +159,10 @@ class Target(Evaluator):
     @abstractmethod
     async def conclude(self, session: Session, search: Searched) -> Outcome:
         """Choose the winner among trials of which at least one is usable."""
+
+
+Predictor = Callable[[StudyFolder, Record, Any, Json], "pa.Table"]
+"""Places the rows of a table, given as a path or in memory and read with these `data.` keys, into a finished study."""
 
 
 @dataclass(frozen=True)

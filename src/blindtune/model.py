@@ -3,8 +3,30 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Params = dict[str, Any]
-Metrics = dict[str, float]
+from pydantic import BaseModel, ConfigDict
+
+Json = dict[str, Any]
+"""Parsed TOML or JSON, whose keys are the user's or a file's. Whatever has keys of ours is a `Value`."""
+Params = Json
+"""Settings by name, as a TOML file would hold them."""
+Metrics = dict[str, int | float]
+"""A count stays whole when it is stored and read back."""
+
+
+class Value(BaseModel):
+    """A frozen result with a declared shape. It may hold arrays, and can be stored."""
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True)
+
+
+class Section(BaseModel):
+    """One table of a config file, which is named after its class."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def key(cls) -> str:
+        return cls.__name__.lower()
 
 
 @dataclass(frozen=True)
@@ -13,8 +35,8 @@ class Measurement:
 
     score: float
     metrics: Metrics
-    fold_summaries: list[dict[str, Any]] = field(default_factory=list)
-    extra: dict[str, Any] = field(default_factory=dict)
+    fold_summaries: list[Json] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,42 +57,9 @@ class Trial:
     feasible: bool = False
     error: str | None = None
     metrics: Metrics = field(default_factory=dict)
-    fold_summaries: list[dict[str, Any]] = field(default_factory=list)
-    extra: dict[str, Any] = field(default_factory=dict)
+    fold_summaries: list[Json] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
 
     @property
     def usable(self) -> bool:
         return self.status == "ok" and self.feasible
-
-
-@dataclass
-class Record:
-    """All that is known of a study: enough to report on it, and to resume it."""
-
-    origin: dict[str, Any]
-    fingerprint: dict[str, Any]
-    study_name: str
-    mode: str
-    settings: dict[str, Any]
-    space: dict[str, Any]
-    objective: dict[str, Any]
-    directions: dict[str, int]
-    front_metrics: list[str]
-    notes: list[str]
-    versions: dict[str, str]
-    status: Literal["complete", "partial"] = "partial"
-    stop_reason: str = "running"
-    trials: list[Trial] = field(default_factory=list)
-    best_trial_id: int | None = None
-    summary: dict[str, Any] = field(default_factory=dict)
-    findings: dict[str, Any] = field(default_factory=dict)
-    files: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def n_searched(self) -> int:
-        """The trials that `n_trials` counts: sweeps are left out."""
-        return sum(trial.stage == "search" for trial in self.trials)
-
-    @property
-    def best(self) -> Trial | None:
-        return next((trial for trial in self.trials if trial.trial_id == self.best_trial_id), None)

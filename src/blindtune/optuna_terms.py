@@ -3,10 +3,13 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from blindtune.model import Params
 from blindtune.space import Parameter, Space, identity
+
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
 
 
 @contextmanager
@@ -38,7 +41,7 @@ def _choice(value: Any) -> str:
     return identity(value)
 
 
-def to_optuna(space: Space, point: Params) -> tuple[Params, dict[str, Any]]:
+def to_optuna(space: Space, point: Params) -> tuple[Params, dict[str, "BaseDistribution"]]:
     """Parameters and distributions. A value outside the space, as a base config's may be, is moved in."""
     known = {name: own for name, own in space.parameters.items() if name in point}
     values = {name: own.nearest(point[name]) for name, own in known.items()}

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from blindtune.errors import InputError, suggest
-from blindtune.model import Params
+from blindtune.model import Json, Params
 
 LARGEST_BOUND = 1e15
 KEYS_BY_TYPE = {
@@ -240,5 +240,5 @@ class Space:
             else:
                 stack.append((depth + 1, point))
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Json:
         return {name: own.model_dump(exclude_defaults=True) for name, own in self.parameters.items()}

@@ -7,17 +7,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from blindtune.api.origin import check_same_study
+from blindtune.api.fingerprint import check_same_study, is_replayable, is_revised
 from blindtune.api.plan import Plan
 from blindtune.api.study import Study
+from blindtune.config.schema import Search
 from blindtune.contracts import Progress, Workers
 from blindtune.engine.study import Engine
 from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
-from blindtune.model import Record
 from blindtune.reporting.publishing import publish_final, publish_partial, withdraw
 from blindtune.reporting.report import STOP_REASONS
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
+from blindtune.store.record import Record
 from blindtune.tables.writing import write_table
 from blindtune.workers.local import LocalWorkers
 
@@ -35,6 +36,7 @@ class Controls:
     fresh: bool
     exact_trials: bool
     """Whether the number of trials was asked for outright, and so may be below the stored one."""
+    retry_failed: bool = False
 
 
 def execute(plan: Plan, controls: Controls) -> Study:
@@ -45,12 +47,19 @@ def execute(plan: Plan, controls: Controls) -> Study:
                 controls.progress.say(f"Moved the earlier study to {aside}.")
             stored = folder.load()
             if stored:
-                check_same_study(stored, plan.record, folder.path)
-                total = stored.settings["optimize"]["n_trials"]
+                check_same_study(stored, plan.record, plan.target, folder)
+                total = stored.n_trials
                 plan = _without_loss(plan, stored, controls)
-                if plan.n_trials == total and folder.is_whole(stored) and not _failure(stored):
+                same = plan.n_trials == total and not is_revised(stored, plan.record)
+                if same and folder.is_whole(stored) and not _failure(stored):
                     controls.progress.say("This study is already finished.")
                     return Study(folder.path, stored)
+                if not is_replayable(stored):
+                    controls.progress.say(
+                        f"blindtune {stored.versions['blindtune']} began this study, by a method that has since been "
+                        f"replaced. It runs anew by today's method; the earlier results are in {folder.move_aside()}."
+                    )
+                    stored = None
             record = _run(plan, controls, stored)
             if (
                 stored
@@ -71,14 +80,16 @@ def execute(plan: Plan, controls: Controls) -> Study:
 def _without_loss(plan: Plan, stored: Record, controls: Controls) -> Plan:
     """A total below the stored one can cut an unfinished study short, but never drops a trial."""
     cut_short = controls.exact_trials and stored.status != "complete"
-    least = stored.n_searched if cut_short else stored.settings["optimize"]["n_trials"]
+    if cut_short and not is_replayable(stored):  # its trials are set aside
+        return plan
+    least = stored.n_searched if cut_short else stored.n_trials
     if controls.exact_trials and plan.n_trials < stored.n_searched:
         controls.progress.say(f"--trials is the study's total, and it has {stored.n_searched} already. All are kept.")
     return plan.with_trials(max(least, plan.n_trials))
 
 
 def _why_no_more(record: Record) -> str:
-    stalled = record.stop_reason == "no_improvement" and record.settings["search"]["stop_early"]
+    stalled = record.stop_reason == "no_improvement" and record.section(Search).stop_early
     remedy = " A new study with --set search.stop_early=false goes on." * stalled
     return f"No trials were added: the search stopped because {STOP_REASONS[record.stop_reason]}.{remedy}"
 
@@ -136,7 +147,7 @@ def _workers(plan: Plan, scheduler: str | None) -> Workers:
     if scheduler is None:
         return LocalWorkers(target.context, target.environment, plan.jobs, plan.folder.log)
     try:
-        from blindtune.workers.cluster import DaskWorkers
+        from blindtune.workers.dask import DaskWorkers
     except ImportError:
         raise InputError("--scheduler needs the extra: pip install '.[dask]'") from None
     return DaskWorkers(scheduler, target.context, target.environment, plan.record.versions, str(plan.folder.path))

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from blindtune.api.origin import check_same_study, describe_origin, fingerprint, library_versions
+from blindtune.api.fingerprint import check_same_study, fingerprint, inherited_defaults, is_replayable, library_versions
+from blindtune.api.origin import describe_origin
 from blindtune.config.loader import Config, Request, load
-from blindtune.config.schema import DEFAULT_TRIALS
+from blindtune.config.mode import mode_named
 from blindtune.contracts import Sampler, Target
-from blindtune.model import Record
 from blindtune.samplers import new_sampler
 from blindtune.store.folder import StudyFolder
-from blindtune.targets import new_target
+from blindtune.store.record import Record
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Plan:
 
     @property
     def n_trials(self) -> int:
-        return self.record.settings["optimize"]["n_trials"]
+        return self.record.n_trials
 
     @property
     def jobs(self) -> int:
@@ -44,7 +45,7 @@ class Plan:
     def rehearse(self, fresh: bool = False) -> list[str]:
         """The plan in words, after the checks that a run would make on its folder."""
         if not fresh and (stored := self.folder.load()):
-            check_same_study(stored, self.record, self.folder.path)
+            check_same_study(stored, self.record, self.target, self.folder)
         record, objective = self.record, self.target.objective
         terms = ", ".join(f"{name} ({weight:g})" for name, weight in objective.weights.items())
         return [
@@ -58,24 +59,28 @@ class Plan:
         ]
 
 
-def make_plan(request: Request, out: Path | None, given: Any = None) -> Plan:
+def make_plan(request: Request, out: Path | None, given: Any = None, fresh: bool = False) -> Plan:
     """Check everything that can be checked without a fit. Nothing is written."""
     config = load(request)
-    optimize, data = config.run.optimize, config.run.data
-    stem = request.run_file.stem if request.run_file else Path(data.path or data.example or "study").name
+    optimize, data = config.run.optimize, config.describe().get("data", {})
+    stem = request.run_file.stem if request.run_file else Path(data.get("path") or data.get("example") or "study").name
     name = optimize.study_name or Path(stem.removesuffix(".gz")).stem
     folder = StudyFolder((out or config.path(optimize.out_dir or f"results/{name}")).resolve())
     folder.check_ours()
-    target = new_target(config, folder.path, given)
+    stored = None if fresh else folder.load()
+    if stored and stored.mode == config.mode and is_replayable(stored):
+        config = load(request, inherited_defaults(stored))
+    mode = mode_named(config.mode)
+    target: Target = resolve_name(mode.target)(config, folder.path, given)
     length = new_sampler(target, config.run).natural_length()
     record = Record(
-        origin=describe_origin(request, config, folder.path) | {"given": given is not None},
+        origin=describe_origin(request, config, folder.path, given is not None),
         fingerprint=fingerprint(config, target),
         study_name=name,
         mode=config.mode,
         settings=config.describe(),
-        space=target.space.describe(),
-        objective=target.objective.model_dump(),
+        space=target.space.parameters,
+        objective=target.objective,
         directions=target.directions,
         front_metrics=target.front_metrics,
         notes=target.notes,
@@ -83,4 +88,4 @@ def make_plan(request: Request, out: Path | None, given: Any = None) -> Plan:
         summary=dict.fromkeys(target.summary_keys),
     )
     plan = Plan(config, target, folder, record, given)
-    return plan.with_trials(optimize.n_trials or length or DEFAULT_TRIALS[config.mode])
+    return plan.with_trials(optimize.n_trials or length or mode.n_trials)

@@ -10,9 +10,10 @@ from blindtune.api.execution import Controls, execute
 from blindtune.api.origin import restore_request
 from blindtune.api.plan import Plan, make_plan
 from blindtune.api.study import Study
-from blindtune.config.loader import INPUT_PATHS, Request
+from blindtune.config.loader import Request, input_paths
 from blindtune.contracts import Progress
 from blindtune.errors import InputError
+from blindtune.model import Json
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 
 PathLike = str | os.PathLike[str]
@@ -23,6 +24,7 @@ def plan(
     out: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     parts: Mapping[str, Any] | None = None,
+    fresh: bool = False,
 ) -> Plan:
     """Check a study without running it. Paths in `settings` start from the working directory."""
     settings, run_file, given = dict(settings or {}), None, None
@@ -34,10 +36,10 @@ def plan(
         run_file = Path(source)
     else:
         settings["data.path"] = source
-    for key in (*INPUT_PATHS, "optimize.out_dir"):
+    for key in (*input_paths(), "optimize.out_dir"):
         if isinstance(settings.get(key), str | os.PathLike):
             settings[key] = os.path.abspath(Path(settings[key]).expanduser())  # noqa: PTH100  (keeps a link's name)
-    return make_plan(Request(run_file, settings, dict(parts or {})), Path(out) if out else None, given)
+    return make_plan(Request(run_file, settings, dict(parts or {})), Path(out) if out else None, given, fresh)
 
 
 def run(
@@ -77,7 +79,7 @@ def run(
         "objective": objective and dict(objective),
         "folds": folds and {"folds": dict(folds)},
     }
-    checked = plan(source, out, merged, {name: part for name, part in parts.items() if part})
+    checked = plan(source, out, merged, {name: part for name, part in parts.items() if part}, fresh)
     deadline = None if max_time is None else started + max_time
     controls = Controls(progress or Progress(), deadline, scheduler, fresh, "optimize.n_trials" in merged)
     return execute(checked, controls)
@@ -91,6 +93,7 @@ def resume(
     max_time: float | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    retry_failed: bool = False,
 ) -> Study:
     """Finish the study in a folder, or take it to a total of `n_trials`."""
     deadline = None if max_time is None else time.monotonic() + max_time
@@ -98,17 +101,19 @@ def resume(
     record, given = study.require(), None
     request = restore_request(record.origin, study.path)
     request.settings.pop("optimize.jobs", None)  # the next job may land on another machine
-    total = record.settings["optimize"]["n_trials"] if n_trials is None else n_trials
+    total = record.n_trials if n_trials is None else n_trials
     request.settings.update(optimize_keys(n_trials=total, jobs=jobs, study_name=record.study_name))
-    if record.origin["given"]:
+    if record.origin.given:
         import pyarrow.parquet
 
         given = pyarrow.parquet.read_table(study.path / GIVEN_TABLE)
-    controls = Controls(progress or Progress(), deadline, scheduler, fresh=False, exact_trials=True)
+    controls = Controls(
+        progress or Progress(), deadline, scheduler, fresh=False, exact_trials=True, retry_failed=retry_failed
+    )
     return execute(make_plan(request, study.path, given), controls)
 
 
-def optimize_keys(**values: Any) -> dict[str, Any]:
+def optimize_keys(**values: Any) -> Json:
     return {f"optimize.{key}": value for key, value in values.items() if value is not None}
 
 

@@ -1,10 +1,9 @@
 """Commented files to start a study from."""
 
 from pathlib import Path
-from typing import get_args
 
-from blindtune.config.schema import Mode
-from blindtune.errors import InputError, suggest
+from blindtune.config.mode import mode_named
+from blindtune.errors import InputError
 
 PACKAGE = Path(__file__).parents[1]
 PLACES = (PACKAGE / "configs", PACKAGE.parents[1] / "configs")
@@ -12,11 +11,8 @@ PLACES = (PACKAGE / "configs", PACKAGE.parents[1] / "configs")
 
 
 def write_starter(mode: str, folder: Path) -> list[Path]:
-    if mode not in get_args(Mode):
-        raise InputError(f"init: there is no mode {mode!r}. {suggest(mode, get_args(Mode))}")
-    configs = next(filter(Path.exists, PLACES))
-    # The workflow example is the pipeline example with a run file of its own.
-    sources = [configs / name for name in (["pipeline", mode] if mode == "workflow" else [mode])]
+    names, configs = mode_named(mode, "init").starter, next(filter(Path.exists, PLACES))
+    sources = [configs / name for name in names]
     files = {folder / path.name: path for source in sources for path in sorted(source.glob("*.*"))}
     for path in files:
         if path.exists():

@@ -4,13 +4,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from blindtune.config.mode import mode_named
 from blindtune.errors import InputError, suggest
 from blindtune.metrics.front import pareto_front
-from blindtune.model import Record, Trial
+from blindtune.model import Json, Trial
 from blindtune.reporting import results
 from blindtune.store.folder import StudyFolder
+from blindtune.store.record import Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +36,7 @@ class Study:
         return self.record.best
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Json:
         """What summary.json holds."""
         return results.summary(self.record)
 
@@ -85,20 +88,19 @@ class Study:
         return self.embedding_table(trial_id).to_pandas()
 
     def embedding_table(self, trial_id: int | None = None) -> Any:
-        from blindtune.targets.maps.stored import stored_embedding
+        from blindtune.maps.stored import stored_embedding
 
         self._require_finished("cluster", "embedding")
         trial = self.trial(self.record.best_trial_id or 0 if trial_id is None else trial_id)
         return stored_embedding(StudyFolder(self.path), self.record, trial)
 
-    def apply(self, table: str | os.PathLike[str], settings: dict[str, Any] | None = None) -> Any:
+    def apply(self, table: str | os.PathLike[str], settings: Json | None = None) -> Any:
         """Place the rows of a new table into a cluster study's groups. Gives an Arrow table."""
-        from blindtune.targets.cluster.applying import apply_study
-
-        self._require_finished("cluster")
-        if not isinstance(table, str | os.PathLike):
-            raise InputError("apply needs the path of a table. Save a DataFrame with to_parquet() first.")
-        return apply_study(StudyFolder(self.path), self.record, Path(table), settings or {})
+        predictor = mode_named(self.record.mode).predictor
+        if predictor is None:
+            raise InputError(f"{self.path} is a study in {self.record.mode} mode, which cannot place new rows.")
+        self._require_finished(self.record.mode)
+        return resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {})
 
     def write_report(self) -> None:
         """Write report.md, its figures and report.html from what the folder holds now."""

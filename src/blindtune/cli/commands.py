@@ -92,7 +92,7 @@ def run(
     settings |= running.optimize_keys(execution_mode=mode, n_trials=trials, seed=seed, jobs=jobs)
     seconds = _seconds(max_time)
     if dry_run:
-        show("\n".join(running.plan(source or config, out, settings).rehearse(fresh)))
+        show("\n".join(running.plan(source or config, out, settings, fresh=fresh).rehearse(fresh)))
         return
     with shown_progress() as progress:
         study = running.run(
@@ -114,6 +114,7 @@ def resume(
     jobs: Jobs = None,
     max_time: MaxTime = None,
     scheduler: Scheduler = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run the failed trials again.")] = False,
 ) -> None:
     """Finish a study, or extend it with --trials."""
     from blindtune.api import running
@@ -122,7 +123,13 @@ def resume(
     seconds = _seconds(max_time)
     with shown_progress() as progress:
         study = running.resume(
-            folder, n_trials=trials, jobs=jobs, max_time=seconds, scheduler=scheduler, progress=progress
+            folder,
+            n_trials=trials,
+            jobs=jobs,
+            max_time=seconds,
+            scheduler=scheduler,
+            progress=progress,
+            retry_failed=retry_failed,
         )
     _show_answer(study)
 

@@ -3,22 +3,20 @@
 import copy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import create_model
 
 from blindtune.config import schema
+from blindtune.config.mode import Mode, all_modes, mode_named
 from blindtune.config.parsing import WINDOWS_PATH, flatten, read_toml, set_dotted, validate
 from blindtune.errors import InputError
+from blindtune.model import Json, Section
 from blindtune.objective import Objective
 from blindtune.space import Parameter, Space
 
+S = TypeVar("S", bound=Section)
 PARTS = ("search_space", "objective", "folds")
-INPUT_PATHS = (
-    "optimize.base_config_path",
-    "optimize.workflow_file",
-    *(f"optimize.{part}_path" for part in PARTS),
-    "data.path",
-    "pipeline.data",
-)
 OUT_OF_SCOPE = ("variant_strategy", "post_apply_", "baseline_run_dir", "backend_profile::")
 
 
@@ -30,8 +28,8 @@ class Request:
     """
 
     run_file: Path | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-    parts: dict[str, Any] = field(default_factory=dict)
+    settings: Json = field(default_factory=dict)
+    parts: Json = field(default_factory=dict)
     base: Path | None = None
 
 
@@ -40,12 +38,13 @@ class Config:
     source: str
     base: Path
     run: schema.RunFile
+    sections: dict[str, Any]
     space: Space | None
     objective: Objective | None
     objective_source: str
     folds: schema.Folds
     folds_source: str
-    as_read: dict[str, Any]
+    as_read: Json
     """The content of the run file and its parts, from which a study resumes if the files are gone."""
 
     @property
@@ -57,8 +56,11 @@ class Config:
         return self.run.optimize.seed
 
     @property
-    def fixed(self) -> dict[str, Any]:
+    def fixed(self) -> Json:
         return dict(flatten(self.run.optimize.fixed_overrides))
+
+    def section(self, kind: type[S]) -> S:
+        return self.sections[kind.key()]
 
     def path(self, name: str) -> Path:
         return _under(self.base, name)
@@ -66,15 +68,21 @@ class Config:
     def error(self, key: str, problem: str) -> InputError:
         return InputError(f"{self.source}: {key}: {problem}")
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Json:
         """The sections that this mode reads, with every default filled in."""
-        sections = {"optimize", "search", *schema.SECTIONS[self.mode]}
-        if self.run.optimize.sampler == "walk":
-            sections.add("walk")
-        return self.run.model_dump(include=sections) | {"folds": self.folds.model_dump()}
+        walks = self.run.optimize.sampler == "walk"
+        tables = {**dict(self.run), **self.sections, "folds": self.folds}
+        return {name: table.model_dump() for name, table in tables.items() if name != "walk" or walks}
 
 
-def load(request: Request) -> Config:
+def input_paths() -> list[str]:
+    """The keys that name an input file."""
+    shared = ("base_config_path", "workflow_file", *(f"{part}_path" for part in PARTS))
+    return [*(f"optimize.{key}" for key in shared), *(key for mode in all_modes().values() for key in mode.paths)]
+
+
+def load(request: Request, inherited: Json | None = None) -> Config:
+    """`inherited` are dotted keys that take the place of today's defaults."""
     source = str(request.run_file or "settings")
     raw = read_toml(request.run_file) if request.run_file else {}
     base = request.base or _base_folder(request.run_file, raw)
@@ -83,8 +91,7 @@ def load(request: Request) -> Config:
     for key, value in request.settings.items():
         set_dotted(raw, key, copy.deepcopy(value))
     _refuse_out_of_scope(raw, source)
-    run = validate(schema.RunFile, _with_defaults(validate(schema.RunFile, raw, source)), source)
-    _check_sections(run, source)
+    run, sections = _parse_run(raw, inherited or {}, source)
     _check_paths(raw, base, source)
 
     def part(name: str) -> tuple[Any, str]:
@@ -99,6 +106,7 @@ def load(request: Request) -> Config:
         source=source,
         base=base,
         run=run,
+        sections=sections,
         space=None if space is None else parse_space(space, space_source),
         objective=None if objective is None else validate(Objective, objective, objective_source),
         objective_source=objective_source,
@@ -108,16 +116,16 @@ def load(request: Request) -> Config:
     )
 
 
-def parse_space(raw: dict[str, Any], source: str) -> Space:
+def parse_space(raw: Json, source: str) -> Space:
     _refuse_out_of_scope(raw, source)
     if isinstance(raw.get("parameters"), dict):
         raw = raw | {"parameters": _join_dotted_names(raw["parameters"])}
     return Space(validate(schema.SpaceFile, raw, source).parameters, source)
 
 
-def _join_dotted_names(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _join_dotted_names(tables: Json, prefix: str = "") -> Json:
     """TOML reads `[parameters.a.b]` as one table inside another, where the user meant the name `a.b`."""
-    joined: dict[str, Any] = {}
+    joined: Json = {}
     for name, table in tables.items():
         nested = isinstance(table, dict) and table and all(isinstance(v, dict) for v in table.values())
         if nested and not table.keys() <= Parameter.model_fields.keys() - {"step", "low", "high", "log"}:
@@ -127,8 +135,8 @@ def _join_dotted_names(tables: dict[str, Any], prefix: str = "") -> dict[str, An
     return joined
 
 
-def _parse_folds(raw: dict[str, Any] | None, mode: str, source: str) -> schema.Folds:
-    allowed = schema.FOLD_MODES[mode]
+def _parse_folds(raw: Json | None, mode: str, source: str) -> schema.Folds:
+    allowed = mode_named(mode).fold_modes
     given = {} if raw is None else validate(schema.FoldFile, raw, source).folds.model_dump(exclude_unset=True)
     folds = schema.Folds.model_validate({"mode": allowed[0]} | given)
     if folds.mode not in allowed:
@@ -138,30 +146,35 @@ def _parse_folds(raw: dict[str, Any] | None, mode: str, source: str) -> schema.F
     return folds
 
 
-def _with_defaults(run: schema.RunFile) -> dict[str, Any]:
-    """Fill in the defaults that depend on the mode."""
-    raw = run.model_dump(exclude_unset=True)
-    optimize = raw.get("optimize", {})
-    implied = "pipeline" if "base_config_path" in optimize or "pipeline" in raw else "cluster"
-    mode = optimize.get("execution_mode", implied)
-    raw["optimize"] = {"execution_mode": mode} | schema.OPTIMIZE_DEFAULTS[mode] | optimize
-    if mode == "cluster" and raw["optimize"].get("sampler", "optuna_tpe") == "optuna_tpe":
-        raw["search"] = {"prune": True, "stop_early": True} | raw.get("search", {})
-    return raw
+def _parse_run(raw: Json, inherited: Json, source: str) -> tuple[schema.RunFile, dict[str, Section]]:
+    modes = all_modes()
+    tables: dict[str, Any] = {kind.key(): (kind, kind()) for mode in modes.values() for kind in mode.sections}
+    model = create_model("RunFile", __base__=schema.RunFile, **tables)
+    validate(model, raw, source)
+    stated = dict(flatten(raw))
+    implied = (name for name, mode in modes.items() if {*stated, *raw} & {*mode.implied_by})
+    name = stated.get("optimize.execution_mode") or next(implied, next(iter(modes)))
+    mode, filled = mode_named(name, f"{source}: optimize.execution_mode"), copy.deepcopy(raw)
+    for key, value in (mode.defaults(stated) | inherited | {"optimize.execution_mode": name}).items():
+        if key not in stated:
+            set_dotted(filled, key, value)
+    run = validate(model, filled, source)
+    _check_sections(raw, name, modes, source)
+    if run.search.prune and not mode.prunes:
+        raise InputError(f"{source}: search.prune: {name} mode cannot prune. Remove it.")
+    shared = schema.RunFile(optimize=run.optimize, search=run.search, walk=run.walk)
+    return shared, {kind.key(): getattr(run, kind.key()) for kind in mode.sections}
 
 
-def _check_sections(run: schema.RunFile, source: str) -> None:
-    mode = run.optimize.execution_mode
-    foreign = {"pipeline"} if "data" in schema.SECTIONS[mode] else {"data", "cluster", "embedding"}
-    if unread := sorted(foreign & run.model_fields_set):
-        raise InputError(f"{source}: [{unread[0]}] has no meaning in {mode} mode. Remove it.")
-    if run.data.path and run.data.example:
-        raise InputError(f"{source}: data.path and data.example are both set. Remove one.")
-    if run.search.prune and mode != "cluster":
-        raise InputError(f"{source}: search.prune: only cluster mode can prune. Remove it.")
+def _check_sections(raw: Json, name: str, modes: dict[str, Mode], source: str) -> None:
+    """Modes that share a table may share a run file, so that `--mode` switches between them."""
+    kin = (mode for mode in modes.values() if {*mode.sections} & {*modes[name].sections})
+    known = {*schema.RunFile.model_fields, *(kind.key() for mode in kin for kind in mode.sections)}
+    if unread := sorted(raw.keys() - known):
+        raise InputError(f"{source}: [{unread[0]}] has no meaning in {name} mode. Remove it.")
 
 
-def _refuse_out_of_scope(raw: dict[str, Any], source: str) -> None:
+def _refuse_out_of_scope(raw: Json, source: str) -> None:
     for key, _ in flatten(raw):
         if any(f".{name}" in key for name in OUT_OF_SCOPE):
             raise InputError(f"{source}: {key}: blindtune does not offer this PLEB feature. Remove the key.")
@@ -171,8 +184,8 @@ def _under(base: Path, name: str) -> Path:
     return base / (Path.home() / name[2:] if name.startswith("~/") else name.replace("\\", "/"))
 
 
-def _named_paths(raw: dict[str, Any]) -> dict[str, str]:
-    return {key: value for key, value in flatten(raw) if key in INPUT_PATHS and isinstance(value, str)}
+def _named_paths(raw: Json) -> dict[str, str]:
+    return {key: value for key, value in flatten(raw) if key in input_paths() and isinstance(value, str)}
 
 
 def _exists(path: Path) -> bool:
@@ -182,7 +195,7 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _base_folder(run_file: Path | None, raw: dict[str, Any]) -> Path:
+def _base_folder(run_file: Path | None, raw: Json) -> Path:
     """The run file's folder, or its git root when that holds more of the files that it names."""
     if run_file is None:
         return Path.cwd()
@@ -192,7 +205,7 @@ def _base_folder(run_file: Path | None, raw: dict[str, Any]) -> Path:
     return max((own, root), key=lambda base: sum(_exists(_under(base, name)) for name in names))
 
 
-def _check_paths(raw: dict[str, Any], base: Path, source: str) -> None:
+def _check_paths(raw: Json, base: Path, source: str) -> None:
     for key, name in _named_paths(raw).items():
         if not _exists(_under(base, name)):
             hint = "Correct the path." if name.isprintable() else WINDOWS_PATH

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from blindtune.errors import InputError, suggest
 from blindtune.limits import MAX_CONFIG_BYTES
+from blindtune.model import Json
 from blindtune.text import read_text
 
 M = TypeVar("M", bound=BaseModel)
@@ -19,7 +20,7 @@ M = TypeVar("M", bound=BaseModel)
 WINDOWS_PATH = "In double quotes a backslash starts an escape: write paths with /."
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> Json:
     text = read_text(path, MAX_CONFIG_BYTES).content
     try:
         return tomllib.loads(re.sub(r"\r+\n?", "\n", text))
@@ -28,7 +29,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}.{hint}") from None
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Json:
     try:
         content = json.loads(read_text(path, MAX_CONFIG_BYTES).content)
     except (ValueError, RecursionError) as error:
@@ -49,7 +50,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
         return key.strip(), value
 
 
-def set_dotted(table: dict[str, Any], key: str, value: Any) -> None:
+def set_dotted(table: Json, key: str, value: Any) -> None:
     *path, last = key.split(".")
     for part in path:
         table = table.setdefault(part, {})

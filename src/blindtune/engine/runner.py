@@ -2,53 +2,69 @@
 
 import asyncio
 import time
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Concatenate, get_type_hints
 
-from blindtune.contracts import Workers
+from pydantic import Field
+
+from blindtune.contracts import P, T, Workers
 from blindtune.errors import FitFailed
-from blindtune.store.fits import FitStore, digest
+from blindtune.model import Value
+from blindtune.store.fits import FitStore, task_key
 from blindtune.workers.local import Task
+
+
+class Failure(Value, serialize_by_alias=True):
+    """Stored in place of a result."""
+
+    words: tuple[str, str] = Field(alias="_failed")
+
+
+@cache
+def _result_type(task: Task) -> type:
+    return get_type_hints(task)["return"]
 
 
 class Runner:
     def __init__(self, store: FitStore, workers: Workers) -> None:
         self._store, self._workers = store, workers
-        self._running: dict[str, asyncio.Task[dict[str, Any]]] = {}
+        self._running: dict[str, asyncio.Task[Any]] = {}
         self._failed: set[str] = set()
         self._fits: set[str] = set()
         self._pace_from: tuple[float, int] | None = None
         self.has_new_results = False
 
     def key(self, task: Task, *arguments: Any) -> str:
-        return digest(task.__name__, arguments)
+        return task_key(task, arguments)
 
-    async def fit(self, task: Task, *arguments: Any) -> dict[str, Any]:
+    async def fit(self, task: Callable[Concatenate[Any, P], T], *arguments: P.args, **_: P.kwargs) -> T:
         key = self.key(task, *arguments)
         try:
             return await self._result(key, task, arguments)
         finally:
             self._fits.add(key)
 
-    async def compute(self, task: Task, *arguments: Any) -> dict[str, Any]:
+    async def compute(self, task: Callable[Concatenate[Any, P], T], *arguments: P.args, **_: P.kwargs) -> T:
         return await self._result(self.key(task, *arguments), task, arguments)
 
-    async def _result(self, key: str, task: Task, arguments: tuple[Any, ...]) -> dict[str, Any]:
+    async def _result(self, key: str, task: Task, arguments: tuple[Any, ...]) -> Any:
         await asyncio.sleep(0)  # lets a signal in during a long run of stored results
-        result = self._store.get(key)
+        result: Any = self._store.get(key, Failure) or self._store.get(key, _result_type(task))
         if result is None:
             if key not in self._running:
                 self._running[key] = asyncio.create_task(self._perform(key, task, arguments))
             result = await asyncio.shield(self._running[key])
-        if "_failed" in result:
+        if isinstance(result, Failure):
             self._failed.add(key)
-            raise FitFailed(*result["_failed"])
+            raise FitFailed(*result.words)
         return result
 
-    async def _perform(self, key: str, task: Task, arguments: tuple[Any, ...]) -> dict[str, Any]:
+    async def _perform(self, key: str, task: Task, arguments: tuple[Any, ...]) -> Any:
         try:
             result = await asyncio.wrap_future(self._workers.submit(task, *arguments))
         except FitFailed as failure:
-            result = {"_failed": [failure.reason, failure.detail]}
+            result = Failure.model_validate({"_failed": (failure.reason, failure.detail)})
         stored = self._store.put(key, result)
         del self._running[key]
         self.has_new_results = True

@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from blindtune.config.schema import Optimize
 from blindtune.contracts import Evaluator, Outcome, Progress, Sampler, Status, Target, Workers
 from blindtune.engine.runner import Runner
 from blindtune.engine.search import GAVE_UP, Search
 from blindtune.errors import FitFailed, StudyFailed
-from blindtune.model import Record, Trial
+from blindtune.model import Trial
 from blindtune.store.fits import FitStore
+from blindtune.store.record import Record
 
 TICK_SECONDS = 0.25
 PUBLISH_SECONDS = 2.0
@@ -28,8 +30,8 @@ class Engine:
     ) -> None:
         self._target, self._new_sampler, self._record = target, new_sampler, record
         self._workers, self._progress = workers, progress
-        self._n_trials: int = record.settings["optimize"]["n_trials"]
-        self._in_flight: int = record.settings["optimize"]["trials_in_flight"]
+        self._n_trials = record.n_trials
+        self._in_flight = record.section(Optimize).trials_in_flight
         self._sampler = new_sampler()
         self._phase = "starting"
         self._said_held_back = False
@@ -51,8 +53,8 @@ class Engine:
         outcome = work.result()
         record = replace(self.snapshot(self._search.stop_reason), status="complete")
         if outcome:
-            found = {key: getattr(outcome, key) for key in ("best_trial_id", "summary", "findings")}
-            record = replace(record, **found)
+            found = {key: getattr(outcome, key) for key in ("best_trial_id", "summary", "winner")}
+            record = replace(record, findings=outcome.findings.model_dump(mode="json"), **found)
         if outcome is None or record.stop_reason in GAVE_UP:
             self.fits.forget_failures()
         return record, outcome

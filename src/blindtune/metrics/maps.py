@@ -15,7 +15,7 @@ K_MEANS_RANGE = range(2, 9)
 
 def nearest(rows: np.ndarray, judged: np.ndarray, count: int, metric: str = "euclidean") -> np.ndarray:
     """The nearest other rows to each judged row."""
-    from blindtune.metrics.neighbours import neighbours_among
+    from blindtune.models.neighbors import neighbours_among
 
     found, _ = neighbours_among(rows[judged], rows, count + 1, metric)
     others = np.argsort(found == judged[:, None], axis=1, kind="stable")[:, :count]

@@ -1,8 +1,9 @@
 """The methods paragraph, and what to cite."""
 
-from blindtune.model import Record
+from blindtune.config.schema import Optimize, Search
 from blindtune.reporting.document import Block, Bullets, Heading
 from blindtune.reporting.story import Story
+from blindtune.store.record import Record
 
 UMAP = (
     "McInnes, Healy and Melville (2018). "
@@ -19,11 +20,11 @@ TPE = "Bergstra, Bardenet, Bengio and Kégl (2011). Algorithms for Hyper-Paramet
 
 
 def methods(record: Record, story: Story) -> list[Block]:
-    optimize, count = record.settings["optimize"], record.n_searched
+    optimize, count = record.section(Optimize), record.n_searched
     sampler, uses_tpe = _sampler(record, count)
     versions = ", ".join(f"{name} {number}" for name, number in record.versions.items())
     paragraph = (
-        f"Settings were chosen with blindtune from {count} trials (seed {optimize['seed']}): {story.baseline_name}, "
+        f"Settings were chosen with blindtune from {count} trials (seed {optimize.seed}): {story.baseline_name}, "
         f"then {sampler}. {story.method()} {_objective(record)} {_pruning(record)}Software: {versions}."
     )
     citations = [*story.citations, *([OPTUNA, TPE] if uses_tpe else [])]
@@ -32,7 +33,7 @@ def methods(record: Record, story: Story) -> list[Block]:
 
 
 def _sampler(record: Record, count: int) -> tuple[str, bool]:
-    name, opening = record.settings["optimize"]["sampler"], record.settings["search"]["sobol_trials"]
+    name, opening = record.section(Optimize).sampler, record.section(Search).sobol_trials
     if name.startswith("optuna") and count > opening + 1:
         kind = "multi-objective" if name == "optuna_pareto" else "multivariate"
         return f"{opening} Sobol points and Optuna's {kind} TPE sampler", True
@@ -42,12 +43,12 @@ def _sampler(record: Record, count: int) -> tuple[str, bool]:
 
 def _objective(record: Record) -> str:
     objective = record.objective
-    terms = ", ".join(f"{name} ({weight:g})" for name, weight in objective["weights"].items() if weight)
-    combined = "weighted sum" if objective["combine"] == "sum" else "weighted geometric mean"
-    bounds = ", ".join(f"{key} = {bound:g}" for key, bound in objective["constraints"].items())
+    terms = ", ".join(f"{name} ({weight:g})" for name, weight in objective.weights.items() if weight)
+    combined = "weighted sum" if objective.combine == "sum" else "weighted geometric mean"
+    bounds = ", ".join(f"{key} = {bound:g}" for key, bound in objective.constraints.items())
     return (
-        f"The score, which was {'maximised' if objective['maximize'] else 'minimised'}, is the {combined} of {terms}"
-        + f", plus {objective['score_offset']:g}" * bool(objective["score_offset"])
+        f"The score, which was {'maximised' if objective.maximize else 'minimised'}, is the {combined} of {terms}"
+        + f", plus {objective.score_offset:g}" * bool(objective.score_offset)
         + f", subject to {bounds}" * bool(bounds)
         + "."
     )

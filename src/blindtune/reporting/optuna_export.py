@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from blindtune.errors import InputError
-from blindtune.model import Record, Trial
+from blindtune.files import replacing
+from blindtune.model import Trial
 from blindtune.optuna_terms import quiet_optuna, to_optuna
-from blindtune.space import Parameter, Space
-from blindtune.store.files import replacing
+from blindtune.space import Space
+from blindtune.store.record import Record
 
 FEWEST_TRIALS = 4
 
 
 def _space(record: Record) -> Space:
-    return Space({name: Parameter.model_validate(table) for name, table in record.space.items()})
+    return Space(record.space)
 
 
 def tuned(record: Record) -> list[str]:
@@ -24,7 +25,7 @@ def tuned(record: Record) -> list[str]:
 def _study(record: Record, trials: Sequence[Trial], storage: str | None = None) -> Any:
     import optuna
 
-    direction: Any = "maximize" if record.objective["maximize"] else "minimize"
+    direction: Any = "maximize" if record.objective.maximize else "minimize"
     study = optuna.create_study(storage=storage, study_name=record.study_name, direction=direction)
     states, space = optuna.trial.TrialState, _space(record)
     for trial in trials:

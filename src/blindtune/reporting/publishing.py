@@ -6,12 +6,12 @@ from dataclasses import replace
 from filelock import Timeout
 
 from blindtune.contracts import Outcome
-from blindtune.model import Record
+from blindtune.files import write_atomic
 from blindtune.reporting import document, report
 from blindtune.reporting.drawing import render
 from blindtune.reporting.results import result_files
-from blindtune.store.files import write_atomic
 from blindtune.store.folder import StudyFolder
+from blindtune.store.record import Record, Written
 from blindtune.tables.writing import write_table
 
 BEST_FILES = ("best_trial.json", "best_overrides.toml")
@@ -27,16 +27,16 @@ def publish_partial(folder: StudyFolder, record: Record, *, wait: bool) -> None:
 
 def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None) -> Record:
     with folder.publishing():
-        tables, arrays = (outcome.tables, outcome.arrays) if outcome else ({}, {})
+        tables, arrays = (outcome.tables, outcome.values) if outcome else ({}, {})
         for name, table in tables.items():
             write_table(folder.path / name, table)
         for name, values in arrays.items():
-            folder.save_arrays(name, values)
+            folder.save_value(name, values)
         files = _report_files(folder, record) | result_files(record)
         _write(folder, files)
         # The record goes last: once it says "complete", every file is there.
         record = replace(
-            record, files={name: (folder.path / name).stat().st_size for name in (*tables, *arrays, *files)}
+            record, files={name: Written((folder.path / name).stat().st_size) for name in (*tables, *arrays, *files)}
         )
         folder.save(record)
     return record

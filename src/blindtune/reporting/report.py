@@ -2,25 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pkgutil import resolve_name
 
-from blindtune.model import Record
+from blindtune.config.mode import mode_named
 from blindtune.reporting import results
-from blindtune.reporting.cluster import ClusterStory
 from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, shown
-from blindtune.reporting.embedding import EmbeddingStory
 from blindtune.reporting.methods import methods
-from blindtune.reporting.pipeline import PipelineStory
 from blindtune.reporting.search_figures import front_picture, search_pictures
 from blindtune.reporting.story import Story
-from blindtune.space import Parameter, identity, is_number
+from blindtune.space import identity, is_number
 from blindtune.store.folder import StudyFolder
+from blindtune.store.record import Record
 
-STORIES: dict[str, type[Story]] = {
-    "cluster": ClusterStory,
-    "embedding": EmbeddingStory,
-    "pipeline": PipelineStory,
-    "workflow": PipelineStory,
-}
 STOP_REASONS = {
     "n_trials": "it reached the number of trials asked for",
     "space_exhausted": "every point of the space had been tried",
@@ -37,7 +30,7 @@ LISTED = 15
 
 
 def _story(record: Record, folder: StudyFolder) -> Story | None:
-    return STORIES[record.mode](record, record.best, folder) if record.best else None
+    return resolve_name(mode_named(record.mode).story)(record, record.best, folder) if record.best else None
 
 
 def answer(record: Record, folder: StudyFolder) -> list[str]:
@@ -91,13 +84,13 @@ def _search(record: Record) -> Iterator[Block]:
     yield Heading("The search")
     yield (
         f"{len(searched)} trials ({', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'})"
-        + f" and {swept} further HDBSCAN settings on the best maps" * (swept > 0)
+        + f" and {swept} further settings that reuse their fits" * (swept > 0)
         + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} "
         f"because {STOP_REASONS[record.stop_reason]}."
     )
     yield Grid(
         ["setting", "range", "values tried"],
-        [[name, Parameter.model_validate(own).summary(), _tried(record, name)] for name, own in record.space.items()],
+        [[name, own.summary(), _tried(record, name)] for name, own in record.space.items()],
     )
     yield from search_pictures(record)
     if failed := [[trial.trial_id, trial.error] for trial in searched if trial.status == "failed"]:
@@ -112,7 +105,7 @@ def _tried(record: Record, name: str) -> str:
 
 
 def _front(record: Record) -> Iterator[Block]:
-    sign = 1 if record.objective["maximize"] else -1
+    sign = record.objective.sign
     members = sorted(results.front(record), key=lambda trial: -sign * (trial.score or 0))
     yield Heading("The Pareto front")
     yield (

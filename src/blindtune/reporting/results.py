@@ -5,16 +5,19 @@ from typing import Any
 
 import tomli_w
 
+from blindtune.config.mode import mode_named
+from blindtune.config.schema import Optimize
 from blindtune.metrics.front import pareto_front
-from blindtune.model import Record, Trial
+from blindtune.model import Json, Trial
+from blindtune.store.record import Record
 from blindtune.tables.writing import csv_text
 
 
 def result_files(record: Record) -> dict[str, str]:
     files = {"trials.csv": trials_csv(record), "summary.json": to_json(summary(record))}
     if best := record.best:
-        files["best_trial.json"] = to_json(trial_json(best) | record.findings.get("winner", {}))
-        if record.settings["optimize"]["write_best_config"]:
+        files["best_trial.json"] = to_json(trial_json(best, mode_named(record.mode).columns) | record.winner)
+        if record.section(Optimize).write_best_config:
             files["best_overrides.toml"] = overrides(best)
     return files
 
@@ -23,7 +26,7 @@ def to_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
-def summary(record: Record) -> dict[str, Any]:
+def summary(record: Record) -> Json:
     return {
         "study_name": record.study_name,
         "mode": record.mode,
@@ -41,7 +44,7 @@ def front(record: Record) -> list[Trial]:
     return pareto_front(record.trials, {name: record.directions[name] for name in record.front_metrics})
 
 
-def trial_json(trial: Trial) -> dict[str, Any]:
+def trial_json(trial: Trial, columns: tuple[str, ...]) -> Json:
     shown = (
         "trial_id",
         "status",
@@ -53,9 +56,9 @@ def trial_json(trial: Trial) -> dict[str, Any]:
         "metrics",
         "fold_summaries",
     )
-    extra = _extra(trial)
-    run_dir = {"run_dir": trial.extra["run_dir"]} if "run_dir" in trial.extra else {}
-    return {name: getattr(trial, name) for name in shown} | run_dir | ({"extra_metrics": extra} if extra else {})
+    extra = _extra(trial, columns)
+    own = {name: trial.extra[name] for name in columns}
+    return {name: getattr(trial, name) for name in shown} | own | ({"extra_metrics": extra} if extra else {})
 
 
 def overrides(trial: Trial) -> str:
@@ -75,27 +78,26 @@ def _toml_value(value: Any) -> str:
     return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
 
 
-def _extra(trial: Trial) -> dict[str, Any]:
-    return {name: value for name, value in trial.extra.items() if name != "run_dir" and not name.startswith("_")}
+def _extra(trial: Trial, columns: tuple[str, ...]) -> Json:
+    return {name: value for name, value in trial.extra.items() if name not in columns and not name.startswith("_")}
 
 
 def trials_csv(record: Record) -> str:
     on_front = {trial.trial_id for trial in front(record)}
+    columns = mode_named(record.mode).columns
     rows = [
         {name: getattr(trial, name) for name in ("trial_id", "status", "score", "stage", "feasible", "error")}
-        | {"pareto": trial.trial_id in on_front, "run_dir": trial.extra.get("run_dir")}
+        | {"pareto": trial.trial_id in on_front}
+        | {name: trial.extra.get(name) for name in columns}
         | {f"param.{name}": value for name, value in trial.params.items()}
         | {f"metric.{name}": value for name, value in trial.metrics.items()}
         | ({} if trial.preview is None else {"extra.first_pair_score": trial.preview})
-        | {f"extra.{name}": value for name, value in _extra(trial).items()}
+        | {f"extra.{name}": value for name, value in _extra(trial, columns).items()}
         for trial in record.trials
     ]
     found = sorted({name for row in rows for name in row})
     header = ["trial_id", "status", "score", "stage", "feasible", "pareto"]
-    header += ["run_dir"] * ("pipeline" in record.settings) + [
-        "error",
-        *(f"param.{name}" for name in record.space),
-    ]
+    header += [*columns, "error", *(f"param.{name}" for name in record.space)]
     header += [name for kind in ("metric.", "extra.") for name in found if name.startswith(kind)]
     return csv_text([header, *([_cell(row.get(name)) for name in header] for row in rows)])
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from blindtune.model import Record, Trial
+from blindtune.model import Trial
 from blindtune.reporting.document import Picture, shown
 from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, SKY, panels, shared_legend
 from blindtune.reporting.optuna_export import importances, tuned
 from blindtune.reporting.results import front
 from blindtune.space import identity, is_number
+from blindtune.store.record import Record
 
 MOST_PANELS = 12
 MOST_FRONT_METRICS = 4
@@ -60,7 +61,7 @@ def _mark_all(axes: Any, record: Record, trials: Sequence[Trial], x: Callable[[T
 def _progress(record: Record, figure: Any) -> None:
     axes = figure.subplots()
     usable = [trial for trial in record.trials if trial.usable]
-    better = np.maximum if record.objective["maximize"] else np.minimum
+    better = np.maximum if record.objective.maximize else np.minimum
     best = better.accumulate(np.array([trial.score for trial in usable], float))
     axes.step([trial.trial_id for trial in usable], best, where="post", color=BLACK, lw=1, label="best so far")
     _mark_all(axes, record, record.trials, lambda trial: trial.trial_id)
@@ -88,7 +89,7 @@ def _setting(axes: Any, record: Record, name: str) -> None:
     values = [trial.params[name] for trial in trials]
     if values and all(map(is_number, values)):
         _mark_all(axes, record, trials, lambda trial: trial.params[name])
-        if record.space[name].get("log") and min(values) > 0:
+        if record.space[name].log and min(values) > 0:
             from matplotlib import ticker
 
             axes.set_xscale("log")
@@ -122,7 +123,7 @@ def _metric(name: str, trial: Trial) -> float:
 
 
 def _front(record: Record, figure: Any) -> None:
-    weights = record.objective["weights"]
+    weights = record.objective.weights
     names = sorted(record.front_metrics, key=lambda name: -abs(weights.get(name, 1)))[:MOST_FRONT_METRICS]
     pairs = list(itertools.combinations(names, 2))
     usable, members = [trial for trial in record.trials if trial.usable], front(record)

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
-from blindtune.model import Record, Trial
+from blindtune.model import Trial
 from blindtune.reporting.document import Block, settings_text, shown
-from blindtune.store.folder import FIGURE_DATA, StudyFolder
+from blindtune.store.folder import FIGURE_DATA, StudyFolder, V
+from blindtune.store.record import Record
 
 
 class Story(ABC):
@@ -17,12 +17,12 @@ class Story(ABC):
 
     def __init__(self, record: Record, best: Trial, folder: StudyFolder) -> None:
         self.record, self.best, self.folder = record, best, folder
-        self.findings, self.complete = record.findings, record.status == "complete"
+        self.complete = record.status == "complete"
         first = record.trials[0]
         self.baseline = first if first.trial_id == 0 and first.status == "ok" else None
 
-    def drawn(self) -> dict[str, Any]:
-        return (self.complete and self.folder.load_arrays(FIGURE_DATA)) or {}
+    def drawn(self, kind: type[V]) -> V | None:
+        return self.folder.load_value(FIGURE_DATA, kind) if self.complete else None
 
     def winner_line(self) -> str:
         title = "Winner" if self.complete else "Best so far"

@@ -6,16 +6,20 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from blindtune.errors import InputError, TryAgain
-from blindtune.model import Record, Trial
-from blindtune.store.files import pack, read_packed, write_atomic
+from blindtune.files import write_atomic
 from blindtune.store.fits import FitStore, digest
+from blindtune.store.migrations import FORMAT, migrate
+from blindtune.store.packing import pack, read_packed
+from blindtune.store.record import Fingerprint, Record
 
-FORMAT = 1
+V = TypeVar("V")
+STORED = TypeAdapter(Record)
 FOLD_DATASETS = "_fold_datasets"
 GIVEN_TABLE = "_state/table.parquet"
 FIGURE_DATA = "_state/figures.npz"
@@ -77,7 +81,7 @@ class StudyFolder:
         for name in ("runs", FOLD_DATASETS, self.state.name):
             shutil.rmtree(self.path / name, ignore_errors=True)
 
-    def claim_fits(self, fingerprint: dict[str, Any]) -> None:
+    def claim_fits(self, fingerprint: Fingerprint) -> None:
         """Stored fits are named without the study's data, so they must not outlast their records unchecked."""
         owner = self.state / f"owner-{digest(fingerprint)}"
         if not owner.exists() and not self.load():
@@ -88,7 +92,7 @@ class StudyFolder:
             owner.touch()
 
     def save(self, record: Record) -> None:
-        content = json.dumps({"format": FORMAT, **vars(record), "trials": list(map(vars, record.trials))})
+        content = json.dumps({"format": FORMAT, **STORED.dump_python(record)})
         for name in RECORDS:
             write_atomic(self.state / name, content)
 
@@ -98,9 +102,10 @@ class StudyFolder:
                 raw = json.loads((self.state / name).read_bytes())
             except (FileNotFoundError, NotADirectoryError, ValueError):
                 continue
-            if (version := raw.pop("format", None)) != FORMAT:
-                raise InputError(f"{self.path} has study format {version}, not {FORMAT}. Upgrade blindtune.")
-            return Record(**raw | {"trials": [Trial(**trial) for trial in raw["trials"]]})
+            if (written := raw.pop("format", None)) not in range(1, FORMAT + 1):
+                raise InputError(f"{self.path} has study format {written}, not {FORMAT}. Upgrade blindtune.")
+            migrate(raw, written)
+            return STORED.validate_python(raw)
         return None
 
     def require(self) -> Record:
@@ -108,14 +113,14 @@ class StudyFolder:
             return record
         raise InputError(f"{self.path} holds no readable study. Start or continue it with `blindtune run`.")
 
-    def save_arrays(self, name: str, arrays: dict[str, Any]) -> None:
-        write_atomic(self.path / name, pack(arrays))
+    def save_value(self, name: str, value: object) -> None:
+        write_atomic(self.path / name, pack(value))
 
-    def load_arrays(self, name: str) -> dict[str, Any] | None:
-        return read_packed(self.path / name)
+    def load_value(self, name: str, kind: type[V]) -> V | None:
+        return read_packed(self.path / name, kind)
 
     def is_whole(self, record: Record) -> bool:
         """Whether the study is finished, and every file that it wrote is still there and uncut."""
-        paths = {self.path / name: size for name, size in record.files.items()}
-        intact = all(path.is_file() and (path.stat().st_size >= size) for path, size in paths.items())
+        paths = {self.path / name: own for name, own in record.files.items()}
+        intact = all(path.is_file() and (path.stat().st_size >= own.size) for path, own in paths.items())
         return record.status == "complete" and intact

@@ -1,1 +1,1 @@
-"""Tables as people save them: reading, choosing features, copying and writing."""
+"""Tables as people save them: reading, copying and writing."""

@@ -17,7 +17,7 @@ from typing import Any
 from blindtune.errors import FitKilled
 from blindtune.workers.lifeline import Tethered
 
-Task = Callable[..., dict[str, Any]]
+Task = Callable[..., Any]
 """A pure function of the study's shared context and its own arguments."""
 
 ATTEMPTS = 3
@@ -61,7 +61,7 @@ class Crew:
         self._lock = threading.Lock()
         self._closed = False
 
-    def run(self, task: Task, arguments: tuple[Any, ...]) -> dict[str, Any]:
+    def run(self, task: Task, arguments: tuple[Any, ...]) -> Any:
         """Perform a task, and try again if its process is killed from outside."""
         for _ in range(ATTEMPTS):
             reply = self._attempt(task, arguments)
@@ -102,7 +102,7 @@ class LocalWorkers:
         self._crew = Crew(context, environment, log)
         self._threads = ThreadPoolExecutor(jobs)
 
-    def submit(self, task: Task, *arguments: Any) -> Future[dict[str, Any]]:
+    def submit(self, task: Task, *arguments: Any) -> Future[Any]:
         return self._threads.submit(self._crew.run, task, arguments)
 
     def close(self) -> None:

@@ -1,1 +1,0 @@
-"""Reduced copies of a pipeline's data."""

@@ -1,0 +1,125 @@
+"""The settings of UMAP and HDBSCAN that can be searched, and a space checked against them."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from blindtune.errors import InputError, suggest
+from blindtune.features.spec import Metric
+from blindtune.model import Params
+from blindtune.space import LARGEST_BOUND, Parameter, Space, identity
+
+
+@dataclass(frozen=True)
+class Setting:
+    default: Any
+    valid: Parameter
+
+
+def _number(default: float, low: float, high: float = LARGEST_BOUND) -> Setting:
+    return Setting(default, Parameter(type="int" if isinstance(default, int) else "float", low=low, high=high))
+
+
+def _choice(*choices: Any) -> Setting:
+    return Setting(choices[0], Parameter(type="categorical", choices=list(choices)))
+
+
+UMAP_SETTINGS = {
+    "n_neighbors": _number(15, 2),
+    "min_dist": _number(0.1, 0),
+    "n_components": _number(2, 1, 100),
+    "spread": _number(1.0, 0.001),
+    "metric": _choice(*get_args(Metric)),
+    "init": _choice("auto", "recursive", "spectral", "tswspectral", "pca", "random"),
+    "n_epochs": _number(200, 11, 100_000),
+    "learning_rate": _number(1.0, 0),
+    "set_op_mix_ratio": _number(1.0, 0, 1),
+    "local_connectivity": _number(1.0, 0),
+    "repulsion_strength": _number(1.0, 0),
+    "negative_sample_rate": _number(5, 1, 1000),
+    "densmap": _choice(False, True),
+    "dens_lambda": _number(2.0, 0),
+    "dens_frac": _number(0.3, 0, 1),
+    "dens_var_shift": _number(0.1, 0),
+}
+HDBSCAN_SETTINGS = {
+    "min_cluster_size": _number(5, 2),
+    "min_samples": _number(5, 1),
+    "cluster_selection_method": _choice("eom", "leaf"),
+    "cluster_selection_epsilon": _number(0.0, 0),
+    "alpha": _number(1.0, 0.001),
+    "max_cluster_size": _number(0, 0),
+    "allow_single_cluster": _choice(False, True),
+}
+MOST_SAMPLES = 1023
+"""hdbscan holds `min_samples` neighbours for every row, so more would leave memory unbounded."""
+
+
+def pick(params: Params, settings: dict[str, Setting]) -> Params:
+    """The params that belong to one library, each as the type that it expects."""
+    return {name: own.valid.nearest(params[name]) for name, own in settings.items() if name in params}
+
+
+def hdbscan_settings(params: Params, share: float) -> Params:
+    """For a fit on `share` of the table's rows: sizes are stated for the whole table, and shrink with it."""
+    settings = {"min_cluster_size": 5} | pick(params, HDBSCAN_SETTINGS)
+    settings.setdefault("min_samples", settings["min_cluster_size"])
+    for name, least in (("min_cluster_size", 2), ("min_samples", 1), ("max_cluster_size", 2)):
+        if settings.get(name):
+            settings[name] = max(round(settings[name] * share), least)
+    return settings | {"min_samples": min(settings["min_samples"], MOST_SAMPLES)}
+
+
+def check_space(space: Space, known: dict[str, Setting]) -> None:
+    gates = {own.depends_on for own in space.parameters.values()}
+    for name, own in space.parameters.items():
+        if name not in known and name in gates:
+            continue  # a switch of the user's own
+        if name not in known:
+            raise InputError(f"{space.source}: {name}: no such setting in this mode. {suggest(name, known)}")
+        valid = known[name].valid
+        if own.type == "float" and valid.type == "int" and not own.share_of:
+            remedy = 'Use type = "int", or share_of to make it a share of another setting.'
+            raise InputError(f"{space.source}: {name} takes whole numbers. {remedy}")
+        for value in () if own.share_of else own.bounds if own.is_range else own.options:
+            if identity(valid.nearest(value)) != identity(value):
+                raise InputError(f"{space.source}: {name} cannot be {identity(value)}. It takes {_rule(valid)}.")
+
+
+def _rule(valid: Parameter) -> str:
+    if not valid.is_range:
+        return " or ".join(map(identity, valid.options))
+    upper = "" if valid.high == LARGEST_BOUND else f" to {valid.high:g}"
+    return f"{'whole ' * (valid.type == 'int')}numbers from {valid.low:g}{upper}"
+
+
+def narrow(space: Space, rows: int) -> tuple[Space, list[str]]:
+    """The space with its ranges cut to what a fit on `rows` rows allows, and a note for each cut."""
+    parameters, notes = dict(space.parameters), []
+    for name, limit in (("n_neighbors", rows - 1), ("n_components", rows - 3)):
+        own = parameters.get(name)
+        if own is None or own.share_of or largest(own) <= limit:
+            continue
+        if own.is_range:
+            change: dict[str, Any] = {"low": min(own.bounds[0], limit), "high": limit}
+        else:
+            cut = [min(option, limit) for option in own.options]
+            change = {"choices": cut} if own.choices else {"value": cut[0]}
+        parameters[name] = own.model_copy(update=change)
+        notes.append(f"Narrowed {name} to at most {limit}, as a fit has only {rows} rows.")
+    return Space(parameters, space.source), notes
+
+
+def largest(parameter: Parameter) -> float:
+    return parameter.bounds[1] if parameter.is_range else max(parameter.options)
+
+
+def smallest(parameter: Parameter) -> float:
+    return parameter.bounds[0] if parameter.is_range else min(parameter.options)
+
+
+def default_point(space: Space, known: dict[str, Setting], own_defaults: Params) -> Params:
+    """The libraries' defaults, each moved to the nearest value that the space allows."""
+    defaults = {name: own.default for name, own in known.items()} | own_defaults
+    # Unless told otherwise, hdbscan takes min_cluster_size for min_samples.
+    size = space.nearest(defaults).get("min_cluster_size", defaults.get("min_cluster_size"))
+    return space.nearest(space.locate(defaults | {"min_cluster_size": size, "min_samples": size}))

@@ -1,0 +1,1 @@
+"""The calls into the numeric libraries: preparing columns, neighbours, UMAP and HDBSCAN."""

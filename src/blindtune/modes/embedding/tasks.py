@@ -1,0 +1,48 @@
+"""The embedding target's work, as it runs in a worker."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from blindtune.maps.placing import ANCHORS
+from blindtune.maps.stored import Anchors, Map
+from blindtune.metrics.groups import count_groups
+from blindtune.model import Metrics, Params, Value
+from blindtune.models.neighbors import neighbours_among
+from blindtune.models.umap import Neighbours, fit_umap, umap_neighbours
+from blindtune.modes.embedding.scoring import Judge
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    judge: Judge
+    widest: int
+
+
+class Measured(Value):
+    metrics: Metrics
+
+
+@lru_cache(maxsize=4)
+def _neighbours(context: Context, metric: str) -> Neighbours:
+    return umap_neighbours(context.judge.matrix, context.widest, metric)
+
+
+def fit_repeat(context: Context, settings: Params, seed: int) -> Map:
+    return Map(map=fit_umap(context.judge.matrix, _neighbours(context, settings["metric"]), settings, seed))
+
+
+def measure_maps(context: Context, embeddings: list[np.ndarray], wanted: list[str]) -> Measured:
+    return Measured(metrics=context.judge.measure(embeddings, wanted))
+
+
+def cluster_map(context: Context, embedding: np.ndarray, min_cluster_size: int) -> Measured:
+    from hdbscan import HDBSCAN
+
+    labels = HDBSCAN(min_cluster_size, min(min_cluster_size, 1023), core_dist_n_jobs=1).fit_predict(embedding)
+    return Measured(metrics={"n_groups": count_groups(labels), "noise_fraction": float((labels < 0).mean())})
+
+
+def find_anchors(context: Context, rows: np.ndarray) -> Anchors:
+    return Anchors(anchors=neighbours_among(rows, context.judge.matrix, ANCHORS, context.judge.metric)[0])

@@ -1,0 +1,1 @@
+"""PLEB, PQC and tempo2: their configs, tables and tim files."""

@@ -1,0 +1,134 @@
+"""Driving the `pleb` on the PATH, always on a private copy of its data."""
+
+import re
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from blindtune.config.loader import Config
+from blindtune.errors import InputError, suggest
+from blindtune.modes.pipeline.datasets import TimData, files_under
+from blindtune.modes.pipeline.folds import DATA_MODES, Fold, plan_folds
+from blindtune.modes.pipeline.program import Copies, Launch, Program, assignment
+from blindtune.modes.pipeline.pulsar import repository
+from blindtune.modes.pipeline.pulsar.workflow import Workflow
+
+
+class Pleb(Program):
+    reports_own_metrics = False
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._workflow = Workflow(self) if config.mode == "workflow" else None
+        if self._workflow:
+            self._workflow.refuse_steps_that_write_elsewhere()
+            self._config_path, self.base_settings = self._workflow.config_path, self._workflow.settings
+        elif name := config.run.optimize.base_config_path:
+            self._config_path = config.path(name)
+            self.base_settings = self.read_settings(self._config_path)
+        else:
+            raise config.error("pipeline.command", "name your program here, or a PLEB base_config_path.")
+        self.require_program("pleb", "pipeline.command is not set")
+        self.require_program("git", "pipeline.command is not set")
+        self._settings = self.base_settings | config.fixed
+        self._home, self._dataset = self._locate_data()
+        self._commits = self._find_commits()
+
+    def _locate_data(self) -> tuple[Path, Path]:
+        for key in ("home_dir", "dataset_name"):
+            if not isinstance(self._settings.get(key), str):
+                raise InputError(f"{self._config_path}: {key}: PLEB needs it to find the data. Add the key.")
+        home = (self._config_path.parent / Path(self._settings["home_dir"]).expanduser()).resolve()
+        dataset = (home / Path(self._settings["dataset_name"]).expanduser()).resolve()
+        if not (home / ".git").exists():
+            raise InputError(f"{self._config_path}: home_dir: {home} holds no .git. Name the data repository.")
+        if not dataset.is_relative_to(home):
+            raise InputError(f"{self._config_path}: dataset_name: {dataset} must lie inside home_dir.")
+        return home, dataset.relative_to(home)
+
+    def _find_commits(self) -> dict[str, str | None]:
+        """The branches that a run reads, the main one last. None stands for the working files."""
+        wanted = self._settings.get("branches") or [self._settings.get("reference_branch") or "main"]
+        known = repository.branch_commits(self._home)
+        if self._settings.get("readonly_materialized_dataset") is True or not known:
+            for path in files_under(self._home / self._dataset):
+                self.track(path)
+            return dict.fromkeys(reversed(wanted))
+        for name in wanted:
+            if name not in known:
+                raise InputError(f"{self._config_path}: branches: no branch {name!r}. {suggest(name, known)}")
+        files = self._workflow.files if self._workflow else []
+        text = " ".join([str(self._settings), *(path.read_text(errors="replace") for path in files)])
+        others = set(re.findall(r"[\w./+-]+", text)) & known.keys() - set(wanted)
+        commits: dict[str, str | None] = {name: known[name] for name in [*sorted(others), *reversed(wanted)]}
+        self.inputs |= {f"data commit of branch {name}": commit for name, commit in commits.items()}
+        return commits
+
+    def plan_copies(self) -> Copies:
+        with tempfile.TemporaryDirectory() as scratch:
+            data = self._unpack(list(self._commits)[-1], Path(scratch) / "tree")
+            self.pulsars, folds = data.pulsars, self._folds(data)
+        self.notes += data.notes
+        writers = [partial(self._write_repository, fold.label) for fold in folds]
+        return Copies([fold.label for fold in folds], list(writers), partial(self._write_repository, None))
+
+    def _folds(self, data: TimData) -> list[Fold]:
+        config = self.config
+        reduces = config.folds.mode in DATA_MODES
+        return plan_folds(data, config.folds, config.seed, config.folds_source) if reduces else []
+
+    def _unpack(self, branch: str, tree: Path) -> TimData:
+        """A branch's files, less the pulsars that were not chosen."""
+        chosen = self._settings.get("pulsars")
+        chosen = [chosen] if isinstance(chosen, str) and chosen != "ALL" else chosen
+        pulsars = chosen if isinstance(chosen, list) else None
+        if commit := self._commits[branch]:
+            paths = map(Path, repository.git(self._home, "ls-tree", "-r", "--name-only", commit).splitlines())
+            roots = [path for path in paths if path.name == f"{path.parent.name}_all.tim"]
+            unchosen = [str(root.parent) for root in roots if pulsars and root.parent.name not in pulsars]
+            repository.export(self._home, commit, tree, unchosen)
+        else:
+            shutil.copytree(self._home / self._dataset, tree / self._dataset, copy_function=shutil.copyfile)
+        try:
+            return TimData(tree / self._dataset, pulsars)
+        except InputError as error:
+            raise InputError(str(error).replace(str(tree), f"{self._home} (branch {branch})")) from None
+
+    def _write_repository(self, label: str | None, home: Path) -> None:
+        for branch in self._commits:
+            with tempfile.TemporaryDirectory() as scratch:
+                tree = Path(scratch) / "tree"
+                data = self._unpack(branch, tree)
+                removed = {fold.label: fold.removed for fold in self._folds(data)}
+                data.remove_in_place(removed.get(label or "", np.zeros(len(data), bool)))
+                repository.commit_as_branch(home, tree, branch)
+
+    def command(self, launch: Launch) -> list[str]:
+        assert launch.data is not None
+        repository.check_out(launch.data, launch.scratch)
+        confining = {
+            "home_dir": str(launch.scratch),
+            "dataset_name": str(self._dataset),
+            "results_dir": str(launch.out_dir),
+            "outdir_name": "run",
+        }
+        image = self._settings.get("singularity_image")
+        if isinstance(image, str) and (self._home / image).is_file():  # rarely committed, so not in the copy
+            confining["singularity_image"] = str(self._home / image)
+        if self._workflow:
+            return [
+                "pleb",
+                "workflow",
+                "--file",
+                str(self._workflow.write(launch.folder, launch.settings, confining)),
+            ]
+        sets = (assignment(key, value) for key, value in (launch.settings | confining).items())
+        return [
+            "pleb",
+            "--config",
+            str(self._config_path),
+            *(word for text in sets for word in ("--set", text)),
+        ]

@@ -1,0 +1,163 @@
+"""The report of a pipeline or workflow study."""
+
+from collections.abc import Iterator
+from functools import partial
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from blindtune.errors import listing
+from blindtune.model import Trial
+from blindtune.modes.pipeline.findings import Drawn, Findings
+from blindtune.objective import Objective
+from blindtune.reporting.document import Block, Grid, Heading, Picture
+from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, WIDTH, panels, shared_legend
+from blindtune.reporting.story import Story
+
+FEW_FLAGGED, MANY_FLAGGED = 0.002, 0.5
+MOST_PANELS = 9
+FOLDS = {
+    "none": "",
+    "time_blocks": "with each of {n} equal blocks of time held out in turn",
+    "backend_holdout": "with each of {n} backends held out in turn",
+    "subsets": "on {n} random subsets of {fraction:.0%} of the rows",
+    "repeats": "with {n} other seeds",
+}
+
+
+class PipelineStory(Story):
+    baseline_name = "the base config"
+
+    def answer(self) -> Iterator[str]:
+        yield self.winner_line()
+        yield self.gain_line()
+        if lead := self._lead():
+            name, *_, share = max(lead, key=lambda row: self._objective.sign * row[-1])
+            yield f"The largest part of the lead comes from {name} ({share:+.3g})."
+        yield from self._sureness()
+        yield from self._warnings()
+        if self.best.trial_id:
+            where = "best_overrides.toml" if self.record.settings["optimize"]["write_best_config"] else "these settings"
+            yield f"Next: check the winner's output in {self.best.extra['run_dir']}, and add {where} to your config."
+
+    @property
+    def _objective(self) -> Objective:
+        return self.record.objective
+
+    def _sureness(self) -> Iterator[str]:
+        if self.baseline is None or self.baseline is self.best or not self.best.fold_summaries:
+            yield from self.runner_up_line()
+            yield from (
+                [] if self.best.fold_summaries else ["There were no folds, so nothing shows how robust the choice is."]
+            )
+            return
+        objective = self._objective
+        pairs = zip(self._fold_scores(self.best), self._fold_scores(self.baseline), strict=True)
+        leads = [objective.sign * (ours - theirs) for ours, theirs in pairs]
+        clear = len(leads) > 1 and fmean(leads) > 2 * stdev(leads) / len(leads) ** 0.5
+        yield (
+            f"It beats the base config in {sum(lead > 0 for lead in leads)} of {len(leads)} folds; the lead is "
+            f"{'larger than' if clear else 'within'} the noise between folds."
+        )
+
+    def _fold_scores(self, trial: Trial) -> list[float]:
+        return [self._objective.score(trial.metrics | fold["metrics"]) for fold in trial.fold_summaries]
+
+    def _warnings(self) -> Iterator[str]:
+        metrics = self.best.metrics
+        share = metrics.get("full_bad_fraction")
+        if share is not None and not FEW_FLAGGED <= share <= MANY_FLAGGED:
+            amount = "next to nothing" if share < FEW_FLAGGED else "nearly everything" if share > 0.8 else "most rows"
+            yield (
+                f"Warning: the winner flags {amount} ({share:.1%} of the rows). The objective may reward that; "
+                "consider a constraint on bad_fraction."
+            )
+        if (in_events := metrics.get("full_event_fraction", 0)) > 0.9:
+            yield f"Warning: the winner puts nearly everything in events ({in_events:.0%} of the rows)."
+        if inert := Findings.model_validate(self.record.findings).inert:
+            yield (
+                f"Warning: {listing(inert)} never changed the output, so the winner's value means nothing. "
+                "Check that the program reads the setting."
+            )
+
+    def _lead(self) -> list[list[Any]]:
+        """Each metric's part: how far the score moves when that metric alone goes from trial 0's to the winner's."""
+        if self.baseline is None or self.baseline is self.best:
+            return []
+        objective, before, after = self._objective, self.baseline.metrics, self.best.metrics
+        return [
+            [
+                name,
+                weight,
+                before[name],
+                after[name],
+                objective.score(before | {name: after[name]}) - objective.score(before),
+            ]
+            for name, weight in objective.weights.items()
+            if weight
+        ]
+
+    def evidence(self) -> Iterator[Block]:
+        if lead := self._lead():
+            yield Heading("Where the lead comes from")
+            yield Grid(["metric", "weight", "base config", "winner", "part of the lead"], lead)
+        if self._fold_metrics():
+            yield Heading("By fold")
+            yield Picture("folds", "Each metric in each fold, for the winner and the base config.", self._draw_folds)
+        if (rows := self.drawn(Drawn)) and np.isfinite(rows.residual).any():
+            yield Heading("What the winner flags")
+            yield Picture(
+                "residuals", "The residuals of the winner's run on the full data.", partial(self._draw_residuals, rows)
+            )
+
+    def _fold_metrics(self) -> list[str]:
+        folds = self.best.fold_summaries
+        return [name for name in self.record.front_metrics if folds and name in folds[0]["metrics"]][:MOST_PANELS]
+
+    def _draw_folds(self, figure: Any) -> None:
+        names, labels = self._fold_metrics(), [fold["label"][:18] for fold in self.best.fold_summaries]
+        long = max(map(len, labels)) > 3
+        for axes, name in zip(all_axes := panels(figure, len(names), 3.2 if long else 2.4), names, strict=True):
+            for trial, title, colour, marker in (
+                (self.baseline, "base config", BLUE, "o"),
+                (self.best, "winner", ORANGE, "*"),
+            ):
+                if trial:
+                    values = [fold["metrics"][name] for fold in trial.fold_summaries]
+                    axes.plot(
+                        values,
+                        marker,
+                        color=colour,
+                        label=title,
+                        ms=11 if marker == "*" else 6,
+                        mec=BLACK,
+                        mew=0.4,
+                    )
+            axes.set_xticks(range(len(labels)), labels, rotation=90 if long else 0)
+            axes.set(title=name, xlabel="fold", xlim=(-0.5, len(labels) - 0.5))
+        shared_legend(figure, all_axes[0])
+
+    def _draw_residuals(self, rows: Drawn, figure: Any) -> None:
+        figure.set_size_inches(WIDTH, 4)
+        axes = figure.subplots()
+        for chosen, title, style in (
+            (~rows.bad & ~rows.member, "clean", {"color": GREY, "s": 7}),
+            (~rows.bad & rows.member, "in an event", {"color": BLUE, "s": 10, "marker": "^"}),
+            (rows.bad, "flagged", {"color": RED, "s": 26, "marker": "x"}),
+        ):
+            axes.scatter(rows.time[chosen], rows.residual[chosen], label=f"{title} ({chosen.sum():,})", **style)
+        own = self.record.settings["pipeline"]["columns"]
+        axes.set(
+            xlabel=own["time"] or self.record.settings["folds"]["time_col"],
+            ylabel=own["residual"] or "residual (µs)",
+        )
+        shared_legend(figure, axes)
+
+    def method(self) -> str:
+        folds = self.record.settings["folds"]
+        reruns = FOLDS[folds["mode"]].format(n=len(self.best.fold_summaries), fraction=folds["fraction"])
+        program = "The program" if self.record.settings["pipeline"]["command"] else "PLEB"
+        return f"{program} was run with each setting on the full data" + (
+            f", and again {reruns}; metrics are means over those reruns." if reruns else "."
+        )

@@ -1,0 +1,90 @@
+"""What `_state/study.json` holds. A change of its shape needs a step in `migrations.py`."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from blindtune.config.schema import Optimize
+from blindtune.model import Json, Section, Trial
+from blindtune.objective import Objective
+from blindtune.space import Parameter
+
+S = TypeVar("S", bound=Section)
+BothWays = tuple[str, str]
+"""A path as seen from the study folder, and as it was on the machine that began the study."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What was asked for, from which `resume` asks again."""
+
+    run_file: BothWays | None
+    base: BothWays
+    paths: dict[str, BothWays]
+    settings: Json
+    parts: Json
+    as_read: Json
+    given: bool
+    """Whether the table was handed over in memory, and so lies in the study folder."""
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """All that the results depend on."""
+
+    facts: Json
+    """The resolved config by dotted key, and the libraries' versions."""
+    inputs: Json
+    """Digests of what the study reads."""
+    method: int
+    """The mode's `method` when the study began."""
+
+
+@dataclass(frozen=True)
+class Written:
+    size: int
+    sha256: str | None = None
+    """Format 1 kept none."""
+
+
+@dataclass
+class Record:
+    """All that is known of a study: enough to report on it, and to resume it."""
+
+    origin: Origin
+    fingerprint: Fingerprint
+    study_name: str
+    mode: str
+    settings: Json
+    space: dict[str, Parameter]
+    objective: Objective
+    directions: dict[str, int]
+    front_metrics: list[str]
+    notes: list[str]
+    versions: dict[str, str]
+    status: Literal["complete", "partial"] = "partial"
+    stop_reason: str = "running"
+    trials: list[Trial] = field(default_factory=list)
+    best_trial_id: int | None = None
+    summary: Json = field(default_factory=dict)
+    winner: Json = field(default_factory=dict)
+    """What joins the winner's own keys in best_trial.json."""
+    findings: Json = field(default_factory=dict)
+    """The mode's `Findings`, as JSON."""
+    files: dict[str, Written] = field(default_factory=dict)
+
+    def section(self, kind: type[S]) -> S:
+        return kind.model_validate(self.settings[kind.key()])
+
+    @property
+    def n_trials(self) -> int:
+        """The total that was asked for."""
+        return self.section(Optimize).n_trials or 0
+
+    @property
+    def n_searched(self) -> int:
+        """The trials that `n_trials` counts: sweeps are left out."""
+        return sum(trial.stage == "search" for trial in self.trials)
+
+    @property
+    def best(self) -> Trial | None:
+        return next((trial for trial in self.trials if trial.trial_id == self.best_trial_id), None)

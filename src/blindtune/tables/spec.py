@@ -1,0 +1,21 @@
+"""The keys that tell how a table is read."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from blindtune.model import Json, Section
+
+
+class Reading(Section):
+    """How to read a table whose form cannot be told from the file."""
+
+    header: bool | None = None
+    delimiter: str | None = Field(None, pattern=r"^[\t !#-~]$")
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    obsm: str | None = None
+
+    def form(self) -> Json:
+        return self.model_dump(include=set(Reading.model_fields))

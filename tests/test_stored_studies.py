@@ -1,0 +1,89 @@
+"""Studies that release 0.1.0 wrote from synthetic data, in format 1. Only the path in their records was edited."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import cli, read_csv, read_json
+
+import blindtune
+from blindtune.errors import InputError
+
+MODES = ["cluster", "embedding", "pipeline", "workflow"]
+each_mode = pytest.mark.parametrize("mode", MODES)
+
+
+@pytest.fixture(autouse=True)
+def released(tmp_path, monkeypatch):
+    subprocess.run(["tar", "-xf", Path(__file__).parent / "studies/format1.tar.xz"], cwd=tmp_path, check=True)
+    monkeypatch.chdir(tmp_path)
+    then = read_json(tmp_path / "cluster/_state/study.json")["versions"]
+    monkeypatch.setattr("blindtune.api.fingerprint.version", lambda name: then.get(name, "unknown then"))
+
+
+def results(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).glob("*.*") if path.suffix != ".log"}
+
+
+@each_mode
+def test_a_finished_study_gives_the_same_through_every_reader(mode):
+    shutil.copytree(mode, "untouched")
+    study, rows = blindtune.open_study(mode), read_csv(Path(mode, "trials.csv"))
+    assert [(str(t.trial_id), str(t.score)) for t in study.trials] == [(row["trial_id"], row["score"]) for row in rows]
+    assert study.winner.params == read_json(Path(mode, "best_trial.json"))["params"]
+    assert json.loads(cli("pareto", mode, "--json").stdout) == read_json(Path(f"expected/{mode}_front.json"))
+    assert json.loads(cli("report", mode, "--json").stdout) == read_json(Path("untouched/summary.json"))
+    assert f"trial {study.winner.trial_id}" in " ".join(study.answer())
+    assert blindtune.compare(mode, "untouched") is None
+
+
+@each_mode
+def test_the_old_command_leaves_it_finished(mode):
+    before = results(mode)
+    assert blindtune.run(f"{mode}.toml", mode).summary["status"] == "complete"
+    assert blindtune.resume(mode).summary["status"] == "complete"
+    assert results(mode) == before and not Path("calls").exists()
+    with pytest.raises(InputError, match=r"optimize\.seed was .* and is now 7"):
+        blindtune.run(f"{mode}.toml", mode, seed=7)
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_it_keeps_its_map_and_notices_other_data(mode):
+    assert blindtune.open_study(mode).embedding().iloc[:, 1:].to_numpy() == pytest.approx(
+        pd.read_csv(f"{mode}/embedding.csv").iloc[:, 1:].to_numpy()
+    )
+    table = pd.read_csv("table.csv")
+    table.loc[7, "b"] += 1
+    table.to_csv("table.csv", index=False)
+    with pytest.raises(InputError, match=r"table\.csv changed"):
+        blindtune.run(f"{mode}.toml", mode)
+
+
+def test_a_cluster_study_keeps_its_labels_and_places_new_rows_as_it_did():
+    assert (
+        blindtune.open_study("cluster").labels().cluster.tolist() == pd.read_csv("cluster/labels.csv").cluster.tolist()
+    )
+    assert cli("apply", "cluster", "new.csv").stdout == Path("expected/placed.csv").read_text()
+
+
+@pytest.mark.parametrize("mode", MODES[2:])
+def test_a_pipeline_goes_on_without_repeating_a_run(mode, inline, no_figures):
+    before = blindtune.open_study(mode).trials
+    after = blindtune.resume(mode, n_trials=len(before) + 2).trials
+    assert [(t.params, t.score) for t in after[:-2]] == [(t.params, t.score) for t in before]
+    runs = list(map(float, Path("calls").read_text().split()))
+    assert {t.params["x"] for t in after[-2:]} <= set(runs)
+    assert read_json(Path(mode, "_state/study.json"))["format"] == 2
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_an_unfinished_study_opens_and_is_finished_by_todays_method(mode, inline, no_figures):
+    folder, said = f"{mode}_unfinished", []
+    before, earlier = blindtune.open_study(folder), results(folder)
+    assert before.answer()[0].startswith("Partial result") and len(before.trials) > 30
+    progress = type("Heard", (blindtune.Progress,), {"say": staticmethod(said.append)})()
+    assert blindtune.resume(folder, n_trials=3, progress=progress).summary["status"] == "complete"
+    assert "today's method" in " ".join(said) and results(f"{folder}.old1") == earlier
