@@ -62,7 +62,9 @@ def disturb(command, out, delay, rng):
         parent.wait(delay)
     number, hit = rng.choice([signal.SIGKILL, signal.SIGTERM]), []
     with suppress(psutil.Error):
-        workers = [own for own in psutil.Process(parent.pid).children() if "blindtune.workers.child" in own.cmdline()]
+        workers = [
+            own for own in psutil.Process(parent.pid).children(True) if "blindtune.workers.child" in own.cmdline()
+        ]
         if workers and rng.random() < 0.5:
             rng.choice(workers).send_signal(number)
             hit.append(f"worker {number.name}")

@@ -23,8 +23,8 @@ class InlineWorkers:
 
     capacity = 1
 
-    def __init__(self, context, *_):
-        self.context = context
+    def __init__(self, template, supplies, *_):
+        self.context = supplies.context
 
     def submit(self, task, *arguments):
         future = Future()
@@ -41,6 +41,7 @@ class InlineWorkers:
 @pytest.fixture
 def inline(monkeypatch):
     monkeypatch.setattr("blindtune.api.execution.LocalWorkers", InlineWorkers)
+    monkeypatch.setattr("blindtune.api.execution.Template.start", lambda *_: None)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from helpers import SMALL, cli, pipeline, read_json, sets, start, wait_for
 import blindtune
 from blindtune.errors import InputError
 from blindtune.workers.dask import DaskWorkers
+from blindtune.workers.template import Supplies
 
 WAITS = """
     pathlib.Path(f"started{x}").touch()
@@ -77,4 +78,4 @@ def test_a_worker_with_other_versions_is_refused_by_name(cluster):
     with distributed.Client(cluster.address) as client:
         client.wait_for_workers(1)
     with pytest.raises(InputError, match=r"Worker tcp://127.* has numpy \d.*the study uses 0.1"):
-        DaskWorkers(cluster.address, None, {}, {"numpy": "0.1"}, "study")
+        DaskWorkers(cluster.address, "", Supplies(None, {}), {"numpy": "0.1"})

@@ -141,6 +141,11 @@ class Target(Evaluator):
     summary_keys: Sequence[str] = ()
     """What `conclude` adds to summary.json. They are null until then."""
 
+    @staticmethod
+    def preload() -> None:
+        """Import or compile what the tasks need. It runs once, without any data, in the process that forks workers."""
+        return
+
     @property
     def front_metrics(self) -> list[str]:
         return list(self.objective.directions)

@@ -3,13 +3,14 @@
 import errno
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from blindtune.api.fingerprint import check_same_study, is_replayable, is_revised
-from blindtune.api.plan import Plan
+from blindtune.api.plan import HeadStart, Plan
 from blindtune.api.study import Study
+from blindtune.config.mode import mode_named
 from blindtune.config.schema import Search
 from blindtune.contracts import Progress, Workers
 from blindtune.engine.study import Engine
@@ -21,6 +22,7 @@ from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 from blindtune.store.record import Record
 from blindtune.tables.writing import write_table
 from blindtune.workers.local import LocalWorkers
+from blindtune.workers.template import Supplies, Template
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 log = logging.getLogger("blindtune")
@@ -39,7 +41,12 @@ class Controls:
     retry_failed: bool = False
 
 
-def execute(plan: Plan, controls: Controls) -> Study:
+def execute(planning: Callable[[HeadStart | None], Plan], controls: Controls) -> Study:
+    with closing(Template()) as template:
+        return _execute(planning(None if controls.scheduler else template.start), controls, template)
+
+
+def _execute(plan: Plan, controls: Controls, template: Template) -> Study:
     folder = plan.folder
     try:
         with folder.locked():
@@ -60,7 +67,7 @@ def execute(plan: Plan, controls: Controls) -> Study:
                         f"replaced. It runs anew by today's method; the earlier results are in {folder.move_aside()}."
                     )
                     stored = None
-            record = _run(plan, controls, stored)
+            record = _run(plan, controls, stored, template)
             if (
                 stored
                 and stored.status == "complete"
@@ -94,11 +101,11 @@ def _why_no_more(record: Record) -> str:
     return f"No trials were added: the search stopped because {STOP_REASONS[record.stop_reason]}.{remedy}"
 
 
-def _run(plan: Plan, controls: Controls, stored: Record | None) -> Record:
+def _run(plan: Plan, controls: Controls, stored: Record | None, template: Template) -> Record:
     folder = plan.folder
     for note in plan.record.notes:
         controls.progress.say(note)
-    with closing(_workers(plan, controls.scheduler)) as workers:
+    with closing(_workers(plan, controls.scheduler, template)) as workers:
         start = _begin(plan, stored)
         engine = Engine(plan.target, plan.new_sampler, plan.record, folder.fits, workers, controls.progress)
 
@@ -142,15 +149,15 @@ def _begin(plan: Plan, stored: Record | None) -> Record:
     return start
 
 
-def _workers(plan: Plan, scheduler: str | None) -> Workers:
-    target = plan.target
-    if scheduler is None:
-        return LocalWorkers(target.context, target.environment, plan.jobs, plan.folder.log)
+def _workers(plan: Plan, scheduler: str | None, template: Template) -> Workers:
+    supplies = Supplies(plan.target.context, plan.target.environment)
+    if not scheduler:
+        return LocalWorkers(template, supplies, plan.jobs, plan.folder.log)
     try:
         from blindtune.workers.dask import DaskWorkers
     except ImportError:
         raise InputError("--scheduler needs the extra: pip install '.[dask]'") from None
-    return DaskWorkers(scheduler, target.context, target.environment, plan.record.versions, str(plan.folder.path))
+    return DaskWorkers(scheduler, mode_named(plan.record.mode).target, supplies, plan.record.versions)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A study that has been checked and is ready to run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -59,7 +60,13 @@ class Plan:
         ]
 
 
-def make_plan(request: Request, out: Path | None, given: Any = None, fresh: bool = False) -> Plan:
+HeadStart = Callable[[str], None]
+"""Hears the name of the target's class before any data is read, so that workers can import meanwhile."""
+
+
+def make_plan(
+    request: Request, out: Path | None, given: Any = None, fresh: bool = False, head_start: HeadStart | None = None
+) -> Plan:
     """Check everything that can be checked without a fit. Nothing is written."""
     config = load(request)
     optimize, data = config.run.optimize, config.describe().get("data", {})
@@ -71,6 +78,8 @@ def make_plan(request: Request, out: Path | None, given: Any = None, fresh: bool
     if stored and stored.mode == config.mode and is_replayable(stored):
         config = load(request, inherited_defaults(stored))
     mode = mode_named(config.mode)
+    if head_start:
+        head_start(mode.target)
     target: Target = resolve_name(mode.target)(config, folder.path, given)
     length = new_sampler(target, config.run).natural_length()
     record = Record(

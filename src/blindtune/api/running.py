@@ -3,12 +3,13 @@
 import os
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from blindtune.api.execution import Controls, execute
 from blindtune.api.origin import restore_request
-from blindtune.api.plan import Plan, make_plan
+from blindtune.api.plan import HeadStart, Plan, make_plan
 from blindtune.api.study import Study
 from blindtune.config.loader import Request, input_paths
 from blindtune.contracts import Progress
@@ -25,6 +26,7 @@ def plan(
     settings: Mapping[str, Any] | None = None,
     parts: Mapping[str, Any] | None = None,
     fresh: bool = False,
+    head_start: HeadStart | None = None,
 ) -> Plan:
     """Check a study without running it. Paths in `settings` start from the working directory."""
     settings, run_file, given = dict(settings or {}), None, None
@@ -39,7 +41,8 @@ def plan(
     for key in (*input_paths(), "optimize.out_dir"):
         if isinstance(settings.get(key), str | os.PathLike):
             settings[key] = os.path.abspath(Path(settings[key]).expanduser())  # noqa: PTH100  (keeps a link's name)
-    return make_plan(Request(run_file, settings, dict(parts or {})), Path(out) if out else None, given, fresh)
+    request = Request(run_file, settings, dict(parts or {}))
+    return make_plan(request, Path(out) if out else None, given, fresh, head_start)
 
 
 def run(
@@ -79,10 +82,10 @@ def run(
         "objective": objective and dict(objective),
         "folds": folds and {"folds": dict(folds)},
     }
-    checked = plan(source, out, merged, {name: part for name, part in parts.items() if part}, fresh)
+    planning = partial(plan, source, out, merged, {name: part for name, part in parts.items() if part}, fresh)
     deadline = None if max_time is None else started + max_time
     controls = Controls(progress or Progress(), deadline, scheduler, fresh, "optimize.n_trials" in merged)
-    return execute(checked, controls)
+    return execute(planning, controls)
 
 
 def resume(
@@ -110,7 +113,7 @@ def resume(
     controls = Controls(
         progress or Progress(), deadline, scheduler, fresh=False, exact_trials=True, retry_failed=retry_failed
     )
-    return execute(make_plan(request, study.path, given), controls)
+    return execute(partial(make_plan, request, study.path, given, False), controls)
 
 
 def optimize_keys(**values: Any) -> Json:

@@ -23,7 +23,7 @@ from blindtune.maps.settings import (
 )
 from blindtune.maps.stored import FittedRows
 from blindtune.model import Params
-from blindtune.models.compiled import is_compiled
+from blindtune.models.compiled import import_umap, is_compiled
 from blindtune.models.umap import UMAP_ROUTE
 from blindtune.seeds import derive_seed
 from blindtune.space import Space
@@ -54,6 +54,11 @@ class MapTarget(Target):
             "embedder": f"umap-learn {version('umap-learn')}",
             "embedder's layout and backend": UMAP_ROUTE,
         }
+
+    @staticmethod
+    def preload() -> None:
+        import_umap()
+        import hdbscan  # noqa: F401
 
     def set_space(self, space: Space, known: dict[str, Setting], fit_rows: int, epochs: int) -> None:
         space = space.pinned(self.config.fixed)

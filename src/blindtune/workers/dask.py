@@ -4,7 +4,7 @@ Each Dask worker runs fits in child processes just as a local study does, so thr
 retries and results are the same.
 """
 
-import hashlib
+import asyncio
 import queue
 import threading
 import time
@@ -20,23 +20,47 @@ from distributed.comm.core import CommClosedError
 
 from blindtune.errors import FitKilled, InputError, TryAgain
 from blindtune.workers.local import Crew, Task
+from blindtune.workers.template import Supplies, Template
 
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.5
+STDERR = 2
 
 
 class Host(distributed.WorkerPlugin):  # type: ignore[misc, unused-ignore]
     """Carries the study's data to each worker once, whenever that worker joins."""
 
-    def __init__(self, context: object, environment: Mapping[str, str], versions: Mapping[str, str]) -> None:
-        self.context, self.environment, self.versions = context, dict(environment), dict(versions)
+    def __init__(self, target: str, supplies: Supplies, versions: Mapping[str, str]) -> None:
+        self.target, self.supplies, self.versions = target, supplies, dict(versions)
 
     def setup(self, worker: Any) -> None:
-        self.crew = Crew(self.context, self.environment, None)
+        self.template = Template()
+        self.template.start(self.target)
+        self.crew = Crew(self.template, self.supplies, STDERR)
         self.refusal = _refusal(self.versions, worker)
 
     def teardown(self, worker: Any) -> None:
-        self.crew.close()
+        self.template.close()
+
+
+class Janitor(distributed.SchedulerPlugin):  # type: ignore[misc, unused-ignore]
+    """Takes a killed run's `Host` off the workers, which ends its processes and frees its data."""
+
+    idempotent = True
+
+    def __init__(self) -> None:
+        self.name, self.removals = "blindtune-janitor", set[asyncio.Task[Any]]()
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if _host_name(client) in scheduler.worker_plugins:
+            removal = asyncio.create_task(scheduler.unregister_worker_plugin(None, _host_name(client)))
+            self.removals.add(removal)
+            removal.add_done_callback(self.removals.discard)
+
+
+def _host_name(client: str) -> str:
+    """One for each run. A folder's path would not do, as two machines can have the same."""
+    return f"blindtune-{client}"
 
 
 def _refusal(versions: Mapping[str, str], dask_worker: Any) -> str | None:
@@ -61,14 +85,7 @@ def _perform(host_name: str, task: Task, arguments: tuple[Any, ...]) -> Any:
 
 
 class DaskWorkers:
-    def __init__(
-        self,
-        address: str,
-        context: object,
-        environment: Mapping[str, str],
-        versions: Mapping[str, str],
-        study: str,
-    ) -> None:
+    def __init__(self, address: str, target: str, supplies: Supplies, versions: Mapping[str, str]) -> None:
         self._lost = TryAgain(f"No scheduler answers at {address}. Resume when it is back, or without --scheduler.")
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -76,14 +93,14 @@ class DaskWorkers:
             raise self._lost from None
         except (ValueError, TypeError, ImportError) as error:
             raise InputError(f"--scheduler {address}: {error}") from None
-        # Named after the folder, so that a resume replaces, and so ends, what a killed run left there.
-        self._host = f"blindtune-{hashlib.sha256(study.encode()).hexdigest()[:16]}"
+        self._host = _host_name(self._client.id)
         self._open: dict[Any, Future[Any]] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._closed = False
         self.capacity = 0
         try:
-            self._client.register_plugin(Host(context, environment, versions), name=self._host)
+            self._client.register_plugin(Janitor())
+            self._client.register_plugin(Host(target, supplies, versions), name=self._host)
         except (ImportError, AttributeError) as error:
             self._client.close()
             raise InputError(f"The cluster cannot load blindtune ({error}). Install it on every node.") from None

@@ -3,36 +3,59 @@
 import os
 import signal
 import subprocess
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-# The guard waits on a pipe that only the parent holds. When the parent dies, even by SIGKILL, the pipe
-# closes and the guard kills its process group. It ignores the signals that a batch system sends to all.
-GUARD = ["/bin/sh", "-c", "trap '' TERM INT HUP; read _; kill -s KILL 0"]
+# The guard waits on a pipe that only the parent holds, so it wakes even when the parent dies by SIGKILL. It ignores
+# the signals that a batch system sends to all. What has left its process group, as `timeout` and `setsid` do, it finds
+# in /proc: by descent, or by the mark in the environment where the line of descent is broken.
+GUARD = """
+trap '' TERM INT HUP
+PATH=/usr/bin:/bin:$PATH
+end() { kill -s STOP $1 && for child in $(cat /proc/$1/task/*/children); do end $child; done; kill -s KILL $1; }
+read first; read _
+for pid in $first $(grep -lsF "$0" /proc/[0-9]*/environ | cut -d/ -f3); do end $pid; done
+kill -s KILL 0
+"""
 
 
 class Tethered:
-    """A process in a group of its own, which ends whole with `close` or with this process."""
+    """A process with all that it starts, which end with `close` or with this process."""
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
-        quiet = subprocess.DEVNULL
-        self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0)
+        quiet, mark = subprocess.DEVNULL, f"BLINDTUNE_TETHER_{uuid.uuid4().hex}"
+        options["env"] = {**options.get("env", os.environ), mark: "1"}
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", GUARD, mark],
+            stdin=subprocess.PIPE,
+            stdout=quiet,
+            stderr=quiet,
+            bufsize=0,
+            process_group=0,
+        )
+        assert self._guard.stdin
+        self._line = self._guard.stdin
         try:
             self.process = subprocess.Popen(command, stdin=quiet, process_group=self._guard.pid, **options)
         except BaseException:
             self._guard.communicate()
             raise
+        with suppress(BrokenPipeError):  # the command has killed its own group
+            self._line.write(b"%d\n" % self.process.pid)
 
     def kill(self) -> None:
-        if self._guard.returncode is None:  # once it is reaped, its number may be another group's
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._guard.pid, signal.SIGKILL)
+        self._line.close()
+        self._guard.wait()
         self.process.kill()
 
     def close(self) -> None:
+        # Success spares the search. A daemon that was left to serve later runs ends with the study.
+        if self.process.poll() == 0 and self._guard.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._guard.pid, signal.SIGKILL)
         self.kill()
-        self._guard.communicate()
         self.process.wait()
 
     def __enter__(self) -> Self:
