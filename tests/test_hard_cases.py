@@ -44,7 +44,7 @@ def test_ids_come_back_unchanged_and_left_out_rows_keep_their_line(study, option
     ids = ["007", "NA", "9223372036854775807", "=1+1", *map(str, range(100, 156))]
     frame.loc[4, "x1"] = "inf"
     frame.assign(key=ids).to_csv(tmp_path / "t.csv", index=False)
-    done = study(tmp_path / "t.csv", {"data.id": "KEY"}, **options)
+    done = study(tmp_path / "t.csv", {"data.id": "KEY", "data.missing": "drop"}, **options)
     written = read_csv(done.path / "embedding.csv")
     assert [row["key"] for row in written] == [f"'{name}" if name == "=1+1" else name for name in ids]
     assert result(done)["key"].tolist() == ids and result(done).iloc[:, 1].isna().tolist() == [

@@ -8,7 +8,8 @@ from helpers import blobs
 
 from blindtune import limits
 from blindtune.errors import InputError
-from blindtune.features.extract import Choice, extract_features
+from blindtune.features import extract_features, open_table
+from blindtune.features.spec import Data
 from blindtune.tables.copying import copy_without
 from blindtune.tables.reader import read_table
 from blindtune.tables.table import Form
@@ -39,8 +40,8 @@ FORMS |= {f"{encoding}.csv": CSV.encode(encoding) for encoding in ("utf-8-sig", 
 FORMS["packed.csv.gz"] = gzip.compress(CSV.encode())
 
 
-def features(path, form=None, **choice):
-    return extract_features(read_table(path, Form(**form or {})), Choice(**choice))
+def features(source, **keys):
+    return extract_features(open_table(source, Data(**keys)), Data(**keys))
 
 
 def of_frame(folder, frame, **choice):
@@ -60,7 +61,7 @@ def save(folder, name):
 @pytest.mark.parametrize("name", [*FORMS, "t.xlsx", "t.parquet"])
 def test_each_way_of_saving_reads_and_copies_like_the_clean_file(tmp_path, name):
     path = save(tmp_path, name)
-    found = features(path, id="name", scaling="none")
+    found = features(path, id="name")
     assert found.matrix.tolist() == FRAME.iloc[:, :4].to_numpy(np.float32).tolist()
     assert found.ids.to_pylist() == FRAME["name"].tolist()
 
@@ -87,7 +88,7 @@ def test_arrays_headerless_files_and_anndata(tmp_path):
     obs = pd.DataFrame(index=pd.Index(FRAME["name"].tolist(), dtype=object))
     anndata.AnnData(obs=obs, obsm={"X_pca": matrix, "X_other": matrix[:, :2]}).write_h5ad(tmp_path / "t.h5ad")
     for name in ("t.npy", "t.csv", "t.h5ad"):
-        assert features(tmp_path / name, {"obsm": "X_pca"}, scaling="none").matrix.tolist() == matrix.tolist()
+        assert features(tmp_path / name, obsm="X_pca").matrix.tolist() == matrix.tolist()
     with pytest.raises(InputError, match="obsm must name"):
         features(tmp_path / "t.h5ad")
 
@@ -119,31 +120,23 @@ def test_columns_that_are_no_features_are_left_out_and_named(tmp_path):
     extra = {"flat": 1.5, "void": None, "n": range(40), "source_id": rng.integers(10**18, 9 * 10**18, 40)}
     extra |= {name: rng.integers(3, size=40) for name in ("label", "Class", "target")}
     found = of_frame(tmp_path, FRAME.assign(**extra))
-    assert found.scaling.names == ["x0", "x1", "x2", "x3"]
+    assert found.names == ["x0", "x1", "x2", "x3"]
     assert all(name in " ".join(found.notes[1:]) for name in extra)
-    assert of_frame(tmp_path, FRAME.assign(**extra), columns=["n", "label"]).scaling.names == ["n", "label"]
+    assert of_frame(tmp_path, FRAME.assign(**extra), columns=["n", "label"]).names == ["n", "label"]
 
 
 def test_missing_values(tmp_path):
     frame = FRAME.astype(object)
     frame.loc[:3, "x1"] = ["", "NA", "n/a", "inf"]
-    found = of_frame(tmp_path, frame)
+    found = of_frame(tmp_path, frame, missing="drop")
     assert found.origin.tolist() == [-1] * 4 + list(range(36)) and "Left out 4 rows" in found.notes[-1]
-    filled = of_frame(tmp_path, frame, missing="median", scaling="none")
+    filled = of_frame(tmp_path, frame, missing="median")
     assert filled.matrix[0, 1] == pytest.approx(FRAME["x1"][4:].median())
     with pytest.raises(InputError, match="line 2, column 'x1': no value"):
         of_frame(tmp_path, frame, missing="error")
     frame.loc[:30, "x2"] = ""
     with pytest.raises(InputError, match=r"only 9 of 40 rows .* x2 \(31\)"):
-        of_frame(tmp_path, frame)
-
-
-@pytest.mark.parametrize("scaling", ["standard", "robust"])
-def test_scaling_is_scikit_learns(tmp_path, scaling):
-    from sklearn.preprocessing import robust_scale, scale
-
-    expected = {"standard": scale, "robust": robust_scale}[scaling](FRAME.iloc[:, :4])
-    assert of_frame(tmp_path, FRAME, scaling=scaling).matrix == pytest.approx(expected, abs=1e-5)
+        of_frame(tmp_path, frame, missing="drop")
 
 
 def test_a_table_past_a_limit_is_refused_unread(tmp_path):

@@ -52,6 +52,20 @@ class Progress:
         """Where the study stands now."""
 
 
+@dataclass(frozen=True)
+class Given:
+    """What a target is handed besides its config."""
+
+    data: Any = None
+    """A table in memory."""
+    labels: Any = None
+    earlier: StudyFolder | None = None
+    """The folder of the study that is being continued, which holds what `keep_inputs` wrote."""
+    progress: Progress = field(default_factory=Progress)
+    dry: bool = False
+    """Whether the study is only checked, so that slow preparation can be skipped."""
+
+
 class Fits(Protocol):
     """Runs tasks in workers, each at most once in the life of a study folder.
 
@@ -156,6 +170,14 @@ class Target(Evaluator):
     def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
         """How what this target reads differs from what the stored study read, in words."""
         return [f"{key} changed" for key, value in stored.fingerprint.inputs.items() if self.inputs.get(key) != value]
+
+    def explain_inputs(self) -> list[str]:
+        """Lines that a dry run adds to the notes."""
+        return []
+
+    def keep_inputs(self, folder: StudyFolder) -> None:
+        """Write what `resume` could not get again, or only slowly."""
+        return
 
     async def prepare(self, progress: Progress) -> None:
         """Work that comes before the first trial."""

@@ -18,9 +18,8 @@ from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
 from blindtune.reporting.publishing import publish_final, publish_partial, withdraw
 from blindtune.reporting.report import STOP_REASONS
-from blindtune.store.folder import GIVEN_TABLE, StudyFolder
+from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
-from blindtune.tables.writing import write_table
 from blindtune.workers.local import LocalWorkers
 from blindtune.workers.template import Supplies, Template
 
@@ -138,8 +137,7 @@ def _begin(plan: Plan, stored: Record | None) -> Record:
     """Mark the study as under way. Trials from before stay on show until the replay has passed them."""
     folder, start = plan.folder, plan.record
     folder.claim_fits(start.fingerprint)
-    if plan.given is not None:
-        write_table(folder.path / GIVEN_TABLE, plan.given)
+    plan.target.keep_inputs(folder)
     if stored:
         trials = [trial for trial in stored.trials if trial.stage == "search" and trial.trial_id < plan.n_trials]
         best = next(iter(plan.target.objective.ranked(trials)), None)

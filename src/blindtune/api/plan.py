@@ -4,13 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
 
 from blindtune.api.fingerprint import check_same_study, fingerprint, inherited_defaults, is_replayable, library_versions
 from blindtune.api.origin import describe_origin
 from blindtune.config.loader import Config, Request, load
 from blindtune.config.mode import mode_named
-from blindtune.contracts import Sampler, Target
+from blindtune.contracts import Given, Sampler, Target
 from blindtune.samplers import new_sampler
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
@@ -23,8 +22,6 @@ class Plan:
     folder: StudyFolder
     record: Record
     """As it stands before the first trial."""
-    given: Any = None
-    """The table, where it was handed over in memory."""
 
     @property
     def n_trials(self) -> int:
@@ -52,6 +49,7 @@ class Plan:
         return [
             f"Study {record.study_name} in {record.mode} mode, into {self.folder.path}",
             *record.notes,
+            *self.target.explain_inputs(),
             f"Sampler: {self.config.run.optimize.sampler}, up to {self.n_trials} trials; jobs: {self.jobs}",
             f"Objective: {'maximise' if objective.maximize else 'minimise'} ({objective.combine}) {terms}",
             "Space:",
@@ -65,7 +63,7 @@ HeadStart = Callable[[str], None]
 
 
 def make_plan(
-    request: Request, out: Path | None, given: Any = None, fresh: bool = False, head_start: HeadStart | None = None
+    request: Request, out: Path | None, given: Given, fresh: bool = False, head_start: HeadStart | None = None
 ) -> Plan:
     """Check everything that can be checked without a fit. Nothing is written."""
     config = load(request)
@@ -80,10 +78,10 @@ def make_plan(
     mode = mode_named(config.mode)
     if head_start:
         head_start(mode.target)
-    target: Target = resolve_name(mode.target)(config, folder.path, given)
+    target: Target = resolve_name(mode.target)(config, folder.path, replace(given, earlier=folder if stored else None))
     length = new_sampler(target, config.run).natural_length()
     record = Record(
-        origin=describe_origin(request, config, folder.path, given is not None),
+        origin=describe_origin(request, config, folder.path, given.data is not None),
         fingerprint=fingerprint(config, target),
         study_name=name,
         mode=config.mode,
@@ -96,5 +94,5 @@ def make_plan(
         versions=library_versions(target),
         summary=dict.fromkeys(target.summary_keys),
     )
-    plan = Plan(config, target, folder, record, given)
+    plan = Plan(config, target, folder, record)
     return plan.with_trials(optimize.n_trials or length or mode.n_trials)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from blindtune.api.origin import restore_request
 from blindtune.api.plan import HeadStart, Plan, make_plan
 from blindtune.api.study import Study
 from blindtune.config.loader import Request, input_paths
-from blindtune.contracts import Progress
+from blindtune.contracts import Given, Progress
 from blindtune.errors import InputError
 from blindtune.model import Json
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
@@ -26,12 +27,15 @@ def plan(
     settings: Mapping[str, Any] | None = None,
     parts: Mapping[str, Any] | None = None,
     fresh: bool = False,
+    given: Given | None = None,
     head_start: HeadStart | None = None,
 ) -> Plan:
-    """Check a study without running it. Paths in `settings` start from the working directory."""
-    settings, run_file, given = dict(settings or {}), None, None
+    """Check a study. Without `given` it cannot be run. Paths in `settings` start from the working directory."""
+    settings, run_file, given = dict(settings or {}), None, given or Given(dry=True)
     if not isinstance(source, str | os.PathLike):
-        given = _as_arrow(source)
+        given = replace(given, data=source)
+    elif given.labels is not None:
+        raise InputError('labels: for a file, name the column with settings={"data.label": ...}.')
     elif not Path(source).exists():
         raise InputError(f"{source} does not exist. Name a run file or a table.")
     elif Path(source).suffix.lower() == ".toml":
@@ -72,7 +76,7 @@ def run(
     started = time.monotonic()
     merged = dict(settings or {}) | optimize_keys(execution_mode=mode, n_trials=n_trials, seed=seed, jobs=jobs)
     if labels is not None:
-        source, merged["data.label"] = _with_labels(source, labels), "label"
+        merged["data.label"] = "label"
     parameters = {
         name: own if isinstance(own, Mapping) else {"type": "categorical", "choices": list(own)}
         for name, own in (space or {}).items()
@@ -82,9 +86,10 @@ def run(
         "objective": objective and dict(objective),
         "folds": folds and {"folds": dict(folds)},
     }
-    planning = partial(plan, source, out, merged, {name: part for name, part in parts.items() if part}, fresh)
+    given = Given(labels=labels, progress=progress or Progress())
+    planning = partial(plan, source, out, merged, {name: part for name, part in parts.items() if part}, fresh, given)
     deadline = None if max_time is None else started + max_time
-    controls = Controls(progress or Progress(), deadline, scheduler, fresh, "optimize.n_trials" in merged)
+    controls = Controls(given.progress, deadline, scheduler, fresh, "optimize.n_trials" in merged)
     return execute(planning, controls)
 
 
@@ -101,47 +106,18 @@ def resume(
     """Finish the study in a folder, or take it to a total of `n_trials`."""
     deadline = None if max_time is None else time.monotonic() + max_time
     study = StudyFolder(Path(folder).resolve())
-    record, given = study.require(), None
+    record, given = study.require(), Given(progress=progress or Progress())
     request = restore_request(record.origin, study.path)
     request.settings.pop("optimize.jobs", None)  # the next job may land on another machine
     total = record.n_trials if n_trials is None else n_trials
     request.settings.update(optimize_keys(n_trials=total, jobs=jobs, study_name=record.study_name))
     if record.origin.given:
-        import pyarrow.parquet
+        from blindtune.tables.keeping import load_table
 
-        given = pyarrow.parquet.read_table(study.path / GIVEN_TABLE)
-    controls = Controls(
-        progress or Progress(), deadline, scheduler, fresh=False, exact_trials=True, retry_failed=retry_failed
-    )
+        given = replace(given, data=load_table(study.path / GIVEN_TABLE))
+    controls = Controls(given.progress, deadline, scheduler, fresh=False, exact_trials=True, retry_failed=retry_failed)
     return execute(partial(make_plan, request, study.path, given, False), controls)
 
 
 def optimize_keys(**values: Any) -> Json:
     return {f"optimize.{key}": value for key, value in values.items() if value is not None}
-
-
-def _as_arrow(data: Any) -> Any:
-    import numpy as np
-    import pandas as pd
-    import pyarrow as pa
-
-    from blindtune.tables.reader import from_array
-    from blindtune.tables.table import Form
-
-    if isinstance(data, pa.Table):
-        return data
-    try:
-        if isinstance(data, pd.DataFrame):
-            return pa.Table.from_pandas(data.rename(columns=str), preserve_index=None)
-        return pa.table(from_array(np.asarray(data), "the array", Form()).columns)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"The data is not a table: {error}") from None
-
-
-def _with_labels(data: Any, labels: Any) -> Any:
-    if isinstance(data, str | os.PathLike):
-        raise InputError('labels: for a file, name the column with settings={"data.label": ...}.')
-    table, texts = _as_arrow(data), list(map(str, labels))
-    if len(texts) != len(table) or "label" in table.column_names:
-        raise InputError(f"labels: give one for each of the {len(table)} rows, and no column named label.")
-    return table.append_column("label", [texts])

@@ -10,6 +10,8 @@ Metric = Literal[
     "euclidean", "manhattan", "chebyshev", "cosine", "correlation", "canberra", "braycurtis", "hamming",
     "jaccard",
 ]  # fmt: skip
+UNSCALED_METRICS = ("cosine", "correlation", "braycurtis", "hamming", "jaccard")
+"""Centring the columns would change what these mean."""
 
 
 class Data(Reading):
@@ -17,14 +19,22 @@ class Data(Reading):
     example: Literal["digits", "iris", "wine"] | None = None
     id: str | None = None
     label: str | None = None
+    text: str | None = None
+    text_model: str = "Xenova/all-MiniLM-L6-v2"
+    layer: str | None = None
     columns: list[str] = []
     exclude: list[str] = []
     scaling: Literal["standard", "robust", "none"] | None = None
-    metric: Metric = "euclidean"
-    missing: Literal["drop", "median", "error"] = "drop"
+    metric: Metric | None = None
+    numbers_only: bool = False
+    missing: Literal["nearest", "drop", "median", "error"] = "nearest"
+    missing_values: list[str | float] | None = None
+    errors: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _one_table(self) -> Self:
         if self.path and self.example:
             raise ValueError("path and example are both set. Remove one")
+        if self.text and self.columns:
+            raise ValueError("text and columns are both set, but a study of texts uses no other column. Remove one")
         return self

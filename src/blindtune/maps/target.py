@@ -1,17 +1,16 @@
 """The part of a target that reads a table and prepares a space of UMAP settings."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import fields
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from blindtune.config.loader import Config
-from blindtune.contracts import Progress, T, Target, all_in_order
-from blindtune.features.extract import Choice, Features, extract_features
-from blindtune.features.spec import Data
+from blindtune.contracts import Given, Progress, T, Target, all_in_order
+from blindtune.errors import listing
+from blindtune.features import Features
+from blindtune.features.spec import UNSCALED_METRICS, Data
+from blindtune.maps.intake import Intake
 from blindtune.maps.settings import (
     UMAP_SETTINGS,
     Setting,
@@ -27,33 +26,40 @@ from blindtune.models.compiled import import_umap, is_compiled
 from blindtune.models.umap import UMAP_ROUTE
 from blindtune.seeds import derive_seed
 from blindtune.space import Space
-from blindtune.store.fits import digest
-from blindtune.tables.reader import from_arrow, read_table
-from blindtune.tables.table import Form, Table
+from blindtune.store.folder import StudyFolder
+from blindtune.store.record import Record
 from blindtune.workers.local import ONE_THREAD
 
-UNSCALED_METRICS = ("cosine", "correlation", "braycurtis", "hamming", "jaccard")
-"""Centring the columns would change what these mean."""
+LIBRARIES = ("umap-learn", "hdbscan", "numba", "numpy", "scipy", "scikit-learn", "optuna")
 BLOCK_CELLS = 2_000_000
 
 
 class MapTarget(Target):
-    libraries = ("umap-learn", "hdbscan", "numba", "numpy", "scipy", "scikit-learn", "optuna")
     environment = ONE_THREAD
 
-    def __init__(self, config: Config, given: Any) -> None:
-        self.config, self.metric = config, config.section(Data).metric
-        self.features = load_features(config, given)
+    def __init__(self, config: Config, given: Given) -> None:
+        self.config, self.metric = config, config.section(Data).metric or "euclidean"
+        self._intake = Intake(config, given)
+        self.features = self._intake.features
         self.notes = list(self.features.notes)
-        features, name = self.features, config.section(Data).path or "the data"
-        name = name.rpartition("/")[2]
-        self.inputs = {
-            f"features of {name}": digest(features.matrix, features.origin, vars(features.scaling)),
-            f"ids of {name}": digest(_as_array(features.ids)),
-            f"labels of {name}": digest(features.classes),
+        self.libraries = (*LIBRARIES, *self.features.libraries)
+        self.inputs = self._intake.digests() | {
             "embedder": f"umap-learn {version('umap-learn')}",
             "embedder's layout and backend": UMAP_ROUTE,
         }
+        self.scaling = _scaling(self.features, config.section(Data))
+        self.matrix = ((self.features.matrix - self.scaling["centre"]) / self.scaling["spread"]).astype(np.float32)
+
+    def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
+        if stored.fingerprint.method == 1:
+            return self._intake.changed_since_format_1(stored, folder)
+        return super().changed_inputs(stored, folder)
+
+    def explain_inputs(self) -> list[str]:
+        return ["Columns:", *(f"  {role}: {listing(names, 200)}" for role, names in self.features.roles.items())]
+
+    def keep_inputs(self, folder: StudyFolder) -> None:
+        self._intake.keep(folder)
 
     @staticmethod
     def preload() -> None:
@@ -85,7 +91,7 @@ class MapTarget(Target):
     def fitted_rows(self, fitted: np.ndarray) -> FittedRows:
         """What the report's script reads: the rows of the final fit, and where each is in the input."""
         distinct, first = np.unique(self.features.origin, return_index=True)
-        return FittedRows(X=self.features.matrix[fitted], rows=first[distinct >= 0][fitted])
+        return FittedRows(X=self.matrix[fitted], rows=first[distinct >= 0][fitted])
 
     async def prepare(self, progress: Progress) -> None:
         if not is_compiled():
@@ -93,39 +99,19 @@ class MapTarget(Target):
 
     async def in_blocks(self, rows: np.ndarray, compute: Callable[[np.ndarray], Awaitable[T]]) -> list[T]:
         """Run a task over blocks of the given rows."""
-        matrix = self.features.matrix
+        matrix = self.matrix
         blocks = np.array_split(rows, -(-len(rows) * max(matrix.shape[1], 100) // BLOCK_CELLS))
         return await all_in_order(compute(matrix[block]) for block in blocks)
 
 
-def data_form(config: Config) -> Form:
-    data = config.section(Data)
-    return Form(**data.form(), expected=tuple(filter(None, (data.id, data.label, *data.columns, *data.exclude))))
+def _scaling(features: Features, data: Data) -> dict[str, np.ndarray]:
+    from sklearn.preprocessing import RobustScaler, StandardScaler
 
-
-def load_features(config: Config, given: Any) -> Features:
-    data = config.section(Data)
-    stated = {field.name: getattr(data, field.name) for field in fields(Choice)}
-    stated["scaling"] = data.scaling or ("none" if data.metric in UNSCALED_METRICS else "standard")
-    if given is not None:
-        table = from_arrow(given, "the data", data_form(config))
-    elif data.path is not None:
-        table = read_table(config.path(data.path), data_form(config))
-    elif data.example is not None:
-        table = _example(data.example)
-        stated["label"] = data.label or "label"
-    else:
-        raise config.error("data.path", "there is no table. Add data.path, or data.example.")
-    return extract_features(table, Choice(**stated))
-
-
-def _example(name: str) -> Table:
-    from sklearn import datasets
-
-    bunch = getattr(datasets, f"load_{name}")()
-    columns = dict(zip(bunch.feature_names, bunch.data.T, strict=True))
-    return from_arrow(pa.table(columns | {"label": bunch.target_names[bunch.target].astype(str)}), name, Form())
-
-
-def _as_array(ids: pa.ChunkedArray) -> Any:
-    return ids.to_numpy() if pa.types.is_integer(ids.type) else list(map(str, ids.to_pylist()))
+    measures = features.matrix[:, : features.n_measures].astype(np.float64)
+    centre, spread = np.zeros(len(features.names)), np.ones(len(features.names))
+    as_given = features.kind != "measures" or data.metric in UNSCALED_METRICS
+    if (name := data.scaling or ("none" if as_given else "standard")) != "none" and measures.size:
+        scaler = (StandardScaler if name == "standard" else RobustScaler)().fit(measures)
+        centre[: features.n_measures] = scaler.mean_ if name == "standard" else scaler.center_
+        spread[: features.n_measures] = scaler.scale_
+    return {"centre": centre, "spread": spread}

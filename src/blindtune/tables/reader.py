@@ -12,7 +12,8 @@ from blindtune.errors import InputError, suggest
 from blindtune.limits import MAX_CELLS, MAX_TEXT_BYTES, check_shape
 from blindtune.tables.delimited import read_delimited, without_empty_rows
 from blindtune.tables.header import HEAD_ROWS, find_start
-from blindtune.tables.table import Form, Table, column_names
+from blindtune.tables.memory import from_array, from_arrow
+from blindtune.tables.table import Form, Table
 
 OTHER_FORMATS = (".xls", ".ods", ".json", ".feather", ".h5", ".npz", ".pkl", ".rds", ".fits", ".zip")
 MAX_SHEET_BYTES = MAX_TEXT_BYTES // 4
@@ -38,27 +39,6 @@ def read_table(path: Path, form: Form) -> Table:
         pa.ArrowException,
     ) as error:
         raise InputError(f"{path}: cannot read it as {suffix}: {error}") from None
-
-
-def from_arrow(cells: pa.Table, source: str, form: Form) -> Table:
-    columns = {}
-    for name, column in zip(column_names(cells.column_names, source), cells.columns, strict=True):
-        if pa.types.is_dictionary(column.type):
-            column = pa.chunked_array([column.combine_chunks().dictionary_decode()])
-        columns[name] = column
-    return Table(source, columns, form)
-
-
-def from_array(array: np.ndarray, source: str, form: Form) -> Table:
-    if array.dtype.names and array.ndim == 1:
-        named = {name: array[name] for name in array.dtype.names}
-    elif array.ndim == 2 and array.dtype.kind in "biuf":
-        check_shape(source, *array.shape)
-        named = {f"column_{index + 1}": array[:, index] for index in range(array.shape[1])}
-    else:
-        raise InputError(f"{source}: expected rows by columns of numbers, not {array.dtype} of {array.shape}.")
-    native = {name: values.astype(values.dtype.newbyteorder("=")) for name, values in named.items()}
-    return from_arrow(pa.table(native), source, form)
 
 
 def _npy(path: Path, form: Form) -> Table:
@@ -138,4 +118,6 @@ def _h5ad(path: Path, form: Form) -> Table:
     known = from_arrow(pa.Table.from_pandas(obs, preserve_index=False), str(path), form)
     named = {name: known.columns[name] for name in filter(None, map(known.find, form.expected))}
     columns = {"obs_names": pa.chunked_array([obs.index.astype(str).tolist()])} | named
-    return Table(str(path), columns | from_array(matrix, str(path), form).columns, form)
+    return Table(
+        str(path), columns | from_array(matrix, str(path), form).columns, form, index="obs_names", reduced=True
+    )

@@ -1,11 +1,15 @@
 """A table as it was read: cells not yet interpreted, and where each row came from."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from blindtune.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -18,10 +22,21 @@ class Form:
     encoding: str | None = None
     sheet: str | None = None
     obsm: str | None = None
+    layer: str | None = None
+    keep_empty_rows: bool = False
+    """Whether a line of nothing but delimiters is a row. A blank line never is."""
     section: str = "data"
     """The run file's section that holds these keys, for messages."""
     expected: tuple[str, ...] = ()
     """Column names that the user has mentioned, which mark a row as the header."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A wide, sparse part of a table, such as cells by genes."""
+
+    matrix: "csr_array"
+    genes: list[str]
 
 
 @dataclass(frozen=True)
@@ -33,9 +48,14 @@ class Table:
     """The first line of each row, from 1, for files that have lines."""
     line_counts: np.ndarray | None = None
     remarks: tuple[str, ...] = ()
+    index: str | None = None
+    """The column that the source itself names its rows by."""
+    reduced: bool = False
+    """Whether the columns `column_1`, ... are an embedding, as AnnData's `obsm` holds them."""
+    counts: Counts | None = None
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+        return self.counts.matrix.shape[0] if self.counts else len(next(iter(self.columns.values()), ()))
 
     def place(self, row: int, column: str) -> str:
         where = f"row {row} (from 0)" if self.lines is None else f"line {self.lines[row]}"

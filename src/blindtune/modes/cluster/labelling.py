@@ -13,7 +13,7 @@ from blindtune.metrics.groups import count_groups, vote
 from blindtune.model import Value
 from blindtune.modes.cluster import describing, tasks
 from blindtune.modes.cluster.finishing import Finished
-from blindtune.modes.cluster.predict import MODEL
+from blindtune.modes.cluster.predict import ENCODER, MODEL
 from blindtune.modes.cluster.rows import Selection
 from blindtune.store.folder import FIGURE_DATA
 
@@ -56,7 +56,10 @@ class Labelling:
                 ROWS: placement,
                 FIGURE_DATA: Arrays(map=finished.fit.flat, labels=labels[rows.sampled]),
                 FITTED_ROWS: self._target.fitted_rows(rows.fitted),
-                MODEL: Arrays(**vars(finished.groups), **vars(features.scaling), matrix=features.matrix[rows.sampled]),
+                MODEL: Arrays(
+                    **vars(finished.groups), **self._target.scaling, matrix=self._target.matrix[rows.sampled]
+                ),
+                ENCODER: features.encoder,
             },
         )
 
@@ -86,19 +89,19 @@ class Labelling:
         features, finished, rows = self._features, self._finished, self._rows
         used = features.origin >= 0
         labels, fit_labels = labels[features.origin[used]], fit_labels[features.origin[used]]
-        sample = features.matrix[rows.sampled]
+        sample = self._target.matrix[rows.sampled]
         return {
             "script": finished.fit.script,
             "maps": {str(finished.winner.trial_id): finished.fit.key},
             "voters": finished.voters,
             "mapless": finished.mapless,
-            "column": None if finished.column is None else features.scaling.names[finished.column],
+            "column": None if finished.column is None else features.names[finished.column],
             "rows": {"sampled": len(rows.sampled), "fitted": len(rows.fitted), "distinct": rows.total},
             "sizes": np.bincount(labels + 1).tolist(),
             "fit_groups": count_groups(fit_labels),
             "recurrence": finished.stability.recurrence.tolist(),
             "refit_counts": finished.stability.counts,
             "refit_fit_counts": finished.stability.fit_counts,
-            "markers": describing.markers(sample, features.scaling.names, finished.groups.labels),
+            "markers": describing.markers(sample, features.names, finished.groups.labels),
             "classes": features.classes and describing.against_classes(features.classes, used, labels, fit_labels),
         }

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from blindtune.config.loader import Config
-from blindtune.contracts import Fits, Outcome, Searched, Session, all_in_order
+from blindtune.contracts import Fits, Given, Outcome, Searched, Session, all_in_order
 from blindtune.errors import InputError
 from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, hdbscan_settings, smallest
 from blindtune.maps.target import MapTarget
@@ -26,7 +26,7 @@ FEWEST_FITTED = 10
 class ClusterTarget(MapTarget):
     summary_keys = ("verdict", "n_groups", "margin", "p_value")
 
-    def __init__(self, config: Config, folder: Path, given: Any) -> None:
+    def __init__(self, config: Config, folder: Path, given: Given) -> None:
         super().__init__(config, given)
         self._own = own = config.section(Cluster)
         total, columns = self.features.matrix.shape
@@ -62,7 +62,7 @@ class ClusterTarget(MapTarget):
         )
         self._scorer = self._new_scorer(None)
         self.context = Context(
-            self.features.matrix if len(fitted) == total else self.features.matrix[fitted],
+            self.matrix if len(fitted) == total else self.matrix[fitted],
             self._rows.sampled_among_fitted,
             self.metric,
             own.gap_family,

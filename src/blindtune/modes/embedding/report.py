@@ -76,6 +76,6 @@ class EmbeddingStory(Story):
         return (
             f"Each setting was fitted with umap-learn under {repeats} seed{'s' * (repeats > 1)}, and judged on "
             f"neighbourhoods of up to {own.neighborhood_size} rows "
-            f"({self.record.section(Data).metric} distance)."
+            f"({self.record.section(Data).metric or 'euclidean'} distance)."
             + (f" Cluster structure is the silhouette of {source}." if source else "")
         )

@@ -1,13 +1,12 @@
 """The embedding target: seeded repeats of one map, judged on three objectives."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from blindtune.config.loader import Config
-from blindtune.contracts import Fits, Outcome, Searched, Session, all_in_order
+from blindtune.contracts import Fits, Given, Outcome, Searched, Session, all_in_order
 from blindtune.errors import InputError
 from blindtune.maps.script import FITTED_ROWS, umap_script
 from blindtune.maps.settings import UMAP_SETTINGS
@@ -41,7 +40,7 @@ RANGES = {
 
 
 class EmbeddingTarget(MapTarget):
-    def __init__(self, config: Config, folder: Path, given: Any) -> None:
+    def __init__(self, config: Config, folder: Path, given: Given) -> None:
         super().__init__(config, given)
         self._own = own = config.section(Embedding)
         self._fitted = self.sample(own.sample_rows)
@@ -60,7 +59,7 @@ class EmbeddingTarget(MapTarget):
             )
         if rows > own.metric_rows:
             self.notes.append(f"Metrics are means over a sample of {own.metric_rows:,} rows (embedding.metric_rows).")
-        matrix = self.features.matrix[self._fitted]
+        matrix = self.matrix[self._fitted]
         self._judge = Judge(matrix, self.metric, neighbours, own.metric_rows, config.seed, self._classes())
         self.context = tasks.Context(self._judge, self.widest)
 

@@ -1,0 +1,98 @@
+"""Plain functions from one column's cells to numbers."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NO_CATEGORY = ("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a")
+"""Fewer than among numbers: "none" and "-" are often answers."""
+LARGEST_VALUE = 1e18
+
+
+def as_words(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text that is the same whether a file held 7, 7.0 or "7". Null where there is no value."""
+    text = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+    text = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(NO_CATEGORY, text.type)), None, text)
+
+
+def as_days(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Days since 1970. Dates that are not written in `pattern` may be in the ISO form."""
+    import pandas as pd
+
+    text = as_words(cells).to_pandas()
+    dates = pd.to_datetime(text, errors="coerce", utc=True, format=pattern)
+    if dates.isna().all():
+        dates = pd.to_datetime(text, errors="coerce", utc=True, format="ISO8601")
+    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
+
+
+def as_vectors(cells: pa.ChunkedArray, width: int) -> np.ndarray:
+    whole = pc.equal(pc.list_value_length(cells), width).fill_null(False)
+    vectors = np.full((len(cells), width), np.nan, np.float32)
+    vectors[whole.to_numpy()] = (
+        pc.list_flatten(cells.filter(whole)).cast(pa.float32(), safe=False).to_numpy().reshape(-1, width)
+    )
+    vectors[~np.isfinite(vectors).all(axis=1)] = np.nan
+    return vectors
+
+
+def as_indicators(cells: pa.ChunkedArray, levels: list[str]) -> np.ndarray:
+    """A column for each level, or for the second of two."""
+    words = as_words(cells)
+    codes = pc.index_in(words, pa.array(levels, words.type)).fill_null(-1).to_numpy()
+    indicators = (codes[:, None] == np.arange(len(levels) == 2, len(levels))).astype(np.float32)
+    indicators[words.is_null().to_numpy()] = np.nan
+    return indicators
+
+
+def without(values: np.ndarray, markers: list[float]) -> np.ndarray:
+    """The tolerance lets a marker match in a file of float32 too."""
+    for marker in markers:
+        values = np.where(np.isclose(values, marker, 1e-7, 0), np.nan, values)
+    return values
+
+
+def encode_cells(cells: Any, column: dict[str, Any]) -> np.ndarray:
+    """Rows by columns. `column` holds the fields of a `Column`; the cells of a number or a flag come as numbers."""
+    if column["kind"] == "category":
+        values = as_indicators(cells, column["levels"])
+    elif column["kind"] == "vector":
+        values = as_vectors(cells, column["width"])
+    elif column["kind"] == "date":
+        values = as_days(cells, column["pattern"])[:, None]
+    else:
+        values = without(cells, column.get("missing", []))[:, None]
+    values = (values - column.get("offset", 0)) / column.get("unit", 1)
+    if "fill" in column:
+        values = np.where(np.isnan(values), column["fill"], values)
+    return values.clip(-LARGEST_VALUE, LARGEST_VALUE).astype(np.float32) + 0.0  # no -0.0
+
+
+def clean_numbers(cells: pa.ChunkedArray) -> np.ndarray:
+    import pandas as pd
+
+    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        truths = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+        values = pd.to_numeric(cells.to_pandas().str.strip().str.lower().replace(truths), errors="coerce").to_numpy(
+            float
+        )
+    else:
+        values = cells.cast(pa.float64(), safe=False).to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def clean_table(path: str | Path) -> dict[str, pa.ChunkedArray]:
+    """The columns of a file that needs no guessing."""
+    import pandas as pd
+
+    if Path(path).suffix.lower() in (".parquet", ".pq"):
+        import pyarrow.parquet
+
+        table = pyarrow.parquet.read_table(path)
+    else:
+        table = pa.Table.from_pandas(pd.read_csv(path, dtype=str, keep_default_na=False))
+    return {name.strip(): table[name] for name in table.column_names}

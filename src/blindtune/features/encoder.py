@@ -1,0 +1,61 @@
+"""What a study keeps in order to read new rows as it read its own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from blindtune.errors import InputError, suggest
+from blindtune.features.columns import Column, Columns
+from blindtune.features.opening import open_table
+from blindtune.features.spec import Data
+from blindtune.model import Value
+from blindtune.tables.spec import Reading
+from blindtune.tables.table import Table
+
+READING_KEYS = (*Reading.model_fields, "layer", "missing_values")
+
+
+class Encoder(Value):
+    data: Data
+    coding: Columns
+
+    @classmethod
+    def of_numbers(
+        cls,
+        data: Data,
+        names: Sequence[str],
+        fill: np.ndarray,
+        centre: np.ndarray | float = 0,
+        spread: np.ndarray | float = 1,
+    ) -> "Encoder":
+        """Gives (value - centre) / spread. `fill` stands in for a missing value; NaN leaves the row out."""
+        columns = [
+            Column(name=name, kind="number", offset=low, unit=unit, fill=[] if np.isnan(own) else [(own - low) / unit])
+            for name, own, low, unit in zip(names, *np.broadcast_arrays(fill, centre, spread), strict=True)
+        ]
+        return cls(data=data, coding=Columns(columns=columns))
+
+    def open(self, source: Any, settings: Mapping[str, Any] | None = None) -> Table:
+        """A path or a table in memory. `settings` are `data.` keys that differ from the study's."""
+        stated = {key.removeprefix("data."): value for key, value in (settings or {}).items()}
+        if unknown := sorted(stated.keys() - {*READING_KEYS}):
+            raise InputError(f"data.{unknown[0]} does not tell how a file is read. {suggest(unknown[0], READING_KEYS)}")
+        try:
+            data = Data.model_validate(self.data.model_dump() | stated)
+        except ValueError as error:
+            problem = error.errors()[0]  # type: ignore[attr-defined]
+            raise InputError(f"data.{problem['loc'][0]}: {problem['msg']}, not {problem['input']!r}.") from None
+        return open_table(source, data, self.coding.expected)
+
+    def encode(self, table: Table) -> np.ndarray:
+        """A row like those of `Features.matrix` for each row of the table; NaN where it cannot be used."""
+        with threadpool_limits(1):
+            return self.coding.encode(table)
+
+    def identify(self, table: Table) -> tuple[str, pa.ChunkedArray]:
+        """The name and the cells of the id column, or else of the row numbers."""
+        name = (self.data.id and table.find(self.data.id)) or table.index
+        return (name, table.columns[name]) if name else ("row", pa.chunked_array([np.arange(len(table))]))

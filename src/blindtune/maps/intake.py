@@ -1,0 +1,106 @@
+"""A study's table: where it comes from, what of it the study folder keeps, and whether it has changed."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from blindtune.config.loader import Config
+from blindtune.contracts import Given
+from blindtune.errors import InputError
+from blindtune.features import extract_features, open_table
+from blindtune.features.opening import example_table, with_labels
+from blindtune.features.spec import Data
+from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows
+from blindtune.store.fits import digest
+from blindtune.store.folder import GIVEN_TABLE, StudyFolder
+from blindtune.store.record import Record
+from blindtune.tables.keeping import save_table
+from blindtune.tables.numbers import Numbers
+from blindtune.tables.table import Table
+
+
+class Intake:
+    def __init__(self, config: Config, given: Given) -> None:
+        self._config, self._given = config, given
+        data = config.section(Data)
+        self._name = (data.path or "the data").rpartition("/")[2]
+        if data.example and given.data is None:
+            data = data.model_copy(update={"label": data.label or "label"})
+        table = self._open()
+        self._in_memory = None if given.data is None else table
+        self.features = extract_features(table, data)
+
+    def _open(self) -> Table:
+        data, given = self._config.section(Data), self._given
+        if given.data is not None:
+            table = open_table(given.data, data)
+            return table if given.labels is None else with_labels(table, given.labels)
+        if data.path is not None:
+            return open_table(self._config.path(data.path), data)
+        if data.example is not None:
+            return example_table(data.example)
+        raise self._config.error("data.path", "there is no table. Add data.path, or data.example.")
+
+    def digests(self) -> dict[str, str]:
+        own = self.features
+        return {
+            f"features of {self._name}": digest(own.matrix, own.origin, own.names, own.errors),
+            f"ids of {self._name}": digest(_plain(own.ids)),
+            f"labels of {self._name}": digest(own.classes),
+        }
+
+    def keep(self, folder: StudyFolder) -> None:
+        if self._in_memory is not None:
+            save_table(self._in_memory, folder.path / GIVEN_TABLE)
+
+    def changed_since_format_1(self, stored: Record, folder: StudyFolder) -> list[str]:
+        """Its digests are of features that are no longer computed, so the table is held against its stored rows."""
+        if stored.status != "complete":
+            return []
+        fitted, rows = folder.load_value("fitted_rows.npz", FittedRows), folder.load_value(ROWS, Rows)
+        if fitted is None or rows is None or not (folder.path / IDS).exists():
+            return ["the rows that it stored are missing or damaged"]
+        table, ids = self._open(), pyarrow.parquet.read_table(folder.path / IDS)
+        kept = np.arange(len(table))
+        if len(kept) > len(rows.origin):  # it passed over lines of nothing but delimiters
+            kept = np.flatnonzero(np.any([np.array(table.texts(name)) != "" for name in table.columns], axis=0))
+        if len(kept) != len(rows.origin) or not self._holds(table, kept[fitted.rows], fitted.X):
+            return [f"features of {self._name} changed"]
+        label = self.features.encoder.data.label
+        classes = label and np.array(table.texts(table.require(label, "data.label")), object)[kept].tolist()
+        same = {
+            "ids": ids.column_names == ["row"] or _plain(self.features.ids.take(kept)) == _plain(ids.column(0)),
+            "labels": digest(classes) in stored.fingerprint.inputs.values(),
+        }
+        return [f"{what} of {self._name} changed" for what, own in same.items() if not np.all(own)]
+
+    def _holds(self, table: Table, rows: np.ndarray, scaled: np.ndarray) -> bool:
+        """Whether each scaled column is a column of the table but for its scale, and the table has no new measure."""
+        if self.features.kind == "measures" and self.features.n_measures > scaled.shape[1]:
+            return False
+        asked = [table.require(name, "data.columns") for name in self._config.section(Data).columns]
+        numbers, columns = Numbers(table), []
+        for name in asked or table.columns:
+            with suppress(InputError):
+                if (values := numbers.read(name)) is not None:
+                    columns.append(values[rows])
+        in_order = iter(columns)
+        return all(any(_is_rescaled(values, own) for values in in_order) for own in scaled.T)
+
+
+def _is_rescaled(values: np.ndarray, scaled: np.ndarray) -> bool:
+    known = ~np.isnan(values)
+    if not known.any():
+        return False
+    before, after = (own[known].astype(np.float64) for own in (values, scaled))
+    slope = np.ptp(after) / (np.ptp(before) or 1)
+    # Both were rounded to float32.
+    rounding = 1e-6 * (np.abs(after).max() + min(slope * np.abs(before).max(), 1e4 * np.ptp(after)))
+    return bool(np.abs((before - before.min()) * slope + after.min() - after).max() <= rounding)
+
+
+def _plain(ids: pa.ChunkedArray) -> Any:
+    return ids.to_numpy() if pa.types.is_integer(ids.type) else list(map(str, ids.to_pylist()))
