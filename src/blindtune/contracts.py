@@ -206,12 +206,18 @@ class Sampler(ABC):
         self._tried: set[str] = set()
         self.claim(target.defaults)
 
+    def is_new(self, point: Params) -> bool:
+        return identity(self.space.resolve(point)) not in self._tried
+
     def claim(self, point: Params) -> bool:
         """Reserve a point; False if its settings were proposed before."""
-        key = identity(self.space.resolve(point))
-        new = key not in self._tried
-        self._tried.add(key)
+        new = self.is_new(point)
+        self._tried.add(identity(self.space.resolve(point)))
         return new
+
+    def recall(self, point: Params, finished: Sequence[Trial]) -> None:
+        """In place of `propose`: an earlier run chose the next trial's point, perhaps from other results."""
+        self.claim(point)
 
     def natural_length(self) -> int | None:
         """The number of trials to allow when the user names none, if the sampler ends by itself."""

@@ -57,6 +57,7 @@ def _execute(plan: Plan, controls: Controls, template: Template) -> Study:
                 total = stored.n_trials
                 plan = _without_loss(plan, stored, controls)
                 same = plan.n_trials == total and not is_revised(stored, plan.record)
+                same = same and not (controls.retry_failed and any(t.status == "failed" for t in stored.trials))
                 if same and folder.is_whole(stored) and not _failure(stored):
                     controls.progress.say("This study is already finished.")
                     return Study(folder.path, stored)
@@ -105,14 +106,14 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
     for note in plan.record.notes:
         controls.progress.say(note)
     with closing(_workers(plan, controls.scheduler, template)) as workers:
-        start = _begin(plan, stored)
-        engine = Engine(plan.target, plan.new_sampler, plan.record, folder.fits, workers, controls.progress)
+        start = _taken_up(plan, stored, controls.retry_failed) if stored else plan.record
+        engine = Engine(plan.target, plan.new_sampler, start, folder.fits, workers, controls.progress)
+        _begin(plan, stored, engine.snapshot("running"))
 
         def leave_partial(reason: str) -> None:
             workers.close()
-            record = engine.snapshot(reason) if engine.fits.has_new_results else replace(start, stop_reason=reason)
             with suppress(OSError):
-                publish_partial(folder, record, wait=True)
+                publish_partial(folder, engine.snapshot(reason), wait=True)
 
         seconds = None if controls.deadline is None else controls.deadline - time.monotonic()
         try:
@@ -133,18 +134,25 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
             raise
 
 
-def _begin(plan: Plan, stored: Record | None) -> Record:
-    """Mark the study as under way. Trials from before stay on show until the replay has passed them."""
-    folder, start = plan.folder, plan.record
+def _taken_up(plan: Plan, stored: Record, retry_failed: bool) -> Record:
+    """The plan's record with what the earlier runs found. A study that failed as a whole is always tried again."""
+    retry = retry_failed or (stored.status == "complete" and _failure(stored) is not None)
+    return replace(
+        plan.record,
+        trials=[trial for trial in stored.searched if trial.trial_id < plan.n_trials],
+        open_points=stored.points,
+        retries=stored.retries + retry,
+        kept=[trial for trial in stored.searched if trial.status != "failed"] if retry else stored.kept,
+    )
+
+
+def _begin(plan: Plan, stored: Record | None, start: Record) -> None:
+    folder = plan.folder
     folder.claim_fits(start.fingerprint)
     plan.target.keep_inputs(folder)
     if stored:
-        trials = [trial for trial in stored.trials if trial.stage == "search" and trial.trial_id < plan.n_trials]
-        best = next(iter(plan.target.objective.ranked(trials)), None)
-        start = replace(start, trials=trials, best_trial_id=best.trial_id if best else None)
         withdraw(folder, stored)
     publish_partial(folder, start, wait=True)
-    return start
 
 
 def _workers(plan: Plan, scheduler: str | None, template: Template) -> Workers:

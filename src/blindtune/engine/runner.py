@@ -19,6 +19,7 @@ class Failure(Value, serialize_by_alias=True):
     """Stored in place of a result."""
 
     words: tuple[str, str] = Field(alias="_failed")
+    retries: int = 0
 
 
 @cache
@@ -27,10 +28,10 @@ def _result_type(task: Task) -> type:
 
 
 class Runner:
-    def __init__(self, store: FitStore, workers: Workers) -> None:
-        self._store, self._workers = store, workers
+    def __init__(self, store: FitStore, workers: Workers, retries: int = 0) -> None:
+        self._store, self._workers, self._retries = store, workers, retries
         self._running: dict[str, asyncio.Task[Any]] = {}
-        self._failed: set[str] = set()
+        self.failed: set[str] = set()
         self._fits: set[str] = set()
         self._pace_from: tuple[float, int] | None = None
         self.has_new_results = False
@@ -50,13 +51,13 @@ class Runner:
 
     async def _result(self, key: str, task: Task, arguments: tuple[Any, ...]) -> Any:
         await asyncio.sleep(0)  # lets a signal in during a long run of stored results
-        result: Any = self._store.get(key, Failure) or self._store.get(key, _result_type(task))
-        if result is None:
+        result: Any = self._store.get(key, Failure, _result_type(task))
+        if result is None or (isinstance(result, Failure) and result.retries < self._retries):
             if key not in self._running:
                 self._running[key] = asyncio.create_task(self._perform(key, task, arguments))
             result = await asyncio.shield(self._running[key])
         if isinstance(result, Failure):
-            self._failed.add(key)
+            self.failed.add(key)
             raise FitFailed(*result.words)
         return result
 
@@ -64,7 +65,7 @@ class Runner:
         try:
             result = await asyncio.wrap_future(self._workers.submit(task, *arguments))
         except FitFailed as failure:
-            result = Failure.model_validate({"_failed": (failure.reason, failure.detail)})
+            result = Failure.model_validate({"_failed": (failure.reason, failure.detail), "retries": self._retries})
         stored = self._store.put(key, result)
         del self._running[key]
         self.has_new_results = True
@@ -83,5 +84,5 @@ class Runner:
 
     def forget_failures(self) -> None:
         """Let the next run try the failed fits again, after the user has mended their cause."""
-        for key in self._failed:
+        for key in self.failed:
             self._store.forget(key)

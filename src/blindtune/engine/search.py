@@ -11,8 +11,6 @@ from blindtune.engine.rules import Rules
 from blindtune.errors import FitFailed
 from blindtune.model import Measurement, Params, Trial
 
-GAVE_UP = ("fail_fast", "first_trials_failed")
-
 
 class Search:
     def __init__(
@@ -30,6 +28,10 @@ class Search:
         self.trials: list[Trial] = []
         """Trials 0, 1, ... without a hole."""
         self.stop_reason = "n_trials"
+        self.points: dict[int, Params] = {}
+        """Every proposal. Those that are here before the run stand, whatever the sampler and the rules now say."""
+        self.kept: dict[int, Trial] = {}
+        """Trials that stand as they are, and are not evaluated."""
 
     @property
     def finished(self) -> list[Trial]:
@@ -47,6 +49,7 @@ class Search:
             if isinstance(point, Stop):
                 self.stop_reason = point.reason
                 break
+            self.points[trial_id] = point
             threshold = self._rules.prune_threshold(trial_id, seen)
             self._pending.append(asyncio.create_task(self._start(trial_id, point, threshold)))
             await asyncio.sleep(0)
@@ -63,6 +66,9 @@ class Search:
     def _propose(self, trial_id: int, seen: list[Trial]) -> Params | Stop:
         if trial_id == 0:
             return self._sampler.target.defaults
+        if trial_id in self.points:
+            self._sampler.recall(self.points[trial_id], seen[: self._sampler.needs(trial_id)])
+            return self.points[trial_id]
         if self._rules.has_stalled(trial_id, seen):
             return Stop("no_improvement")
         return self._sampler.propose(trial_id, seen[: self._sampler.needs(trial_id)])
@@ -81,6 +87,8 @@ class Search:
         return True
 
     async def _start(self, trial_id: int, point: Params, threshold: float | None) -> Trial:
+        if trial_id in self.kept:
+            return self._early.setdefault(trial_id, self.kept[trial_id])
         trial = Trial(trial_id, point, self._sampler.space.resolve(point), "pruned")
         try:
             if self._sampler.run.search.prune:

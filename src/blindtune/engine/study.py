@@ -8,7 +8,7 @@ from dataclasses import replace
 from blindtune.config.schema import Optimize
 from blindtune.contracts import Evaluator, Outcome, Progress, Sampler, Status, Target, Workers
 from blindtune.engine.runner import Runner
-from blindtune.engine.search import GAVE_UP, Search
+from blindtune.engine.search import Search
 from blindtune.errors import FitFailed, StudyFailed
 from blindtune.model import Trial
 from blindtune.store.fits import FitStore
@@ -35,8 +35,9 @@ class Engine:
         self._sampler = new_sampler()
         self._phase = "starting"
         self._said_held_back = False
-        self.fits = Runner(store, workers)
+        self.fits = Runner(store, workers, record.retries)
         self._search = Search(self._sampler, target, self.fits, self._report_failure)
+        self._search.points, self._search.kept = record.points, {trial.trial_id: trial for trial in record.kept}
 
     async def run(self, publish: Callable[[Record], None]) -> tuple[Record, Outcome | None]:
         """The finished record, and the outcome if a trial is usable. `publish` gets partial records."""
@@ -51,19 +52,23 @@ class Engine:
                 published = time.monotonic()
                 cost = published - started
         outcome = work.result()
-        record = replace(self.snapshot(self._search.stop_reason), status="complete")
+        record = replace(self._with(self._search.trials, self._search.stop_reason), status="complete")
         if outcome:
             found = {key: getattr(outcome, key) for key in ("best_trial_id", "summary", "winner")}
             record = replace(record, findings=outcome.findings.model_dump(mode="json"), **found)
-        if outcome is None or record.stop_reason in GAVE_UP:
-            self.fits.forget_failures()
         return record, outcome
 
     def snapshot(self, stop_reason: str) -> Record:
-        trials = self._search.finished
+        """The trials of earlier runs stay on show until the replay has passed them."""
+        trials = {trial.trial_id: trial for trial in self._record.trials + self._search.finished}
+        return self._with([trials[trial_id] for trial_id in sorted(trials)], stop_reason)
+
+    def _with(self, trials: list[Trial], stop_reason: str) -> Record:
+        done = {trial.trial_id for trial in trials if trial.stage == "search"}
+        points = {trial_id: point for trial_id, point in self._search.points.items() if trial_id not in done}
         ranked = self._target.objective.ranked(trials)
         best = ranked[0].trial_id if ranked else None
-        return replace(self._record, stop_reason=stop_reason, trials=trials, best_trial_id=best)
+        return replace(self._record, stop_reason=stop_reason, trials=trials, best_trial_id=best, open_points=points)
 
     def begin(self, phase: str) -> None:
         self._phase = phase
@@ -80,6 +85,7 @@ class Engine:
         await self._search.run(self._n_trials, self._window)
         if not any(trial.usable for trial in self._search.trials):
             return None
+        self.fits.failed.clear()  # the search's failures stand
         try:
             return await self._target.conclude(self, self._search)
         except FitFailed as failure:

@@ -4,10 +4,12 @@ import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from blindtune.contracts import Sampler, Stop
+from blindtune.config.schema import RunFile
+from blindtune.contracts import Sampler, Stop, Target
 from blindtune.limits import MAX_GRID
 from blindtune.model import Params, Trial
 from blindtune.seeds import derive_seed
@@ -34,16 +36,19 @@ class Random(Sampler):
 
 
 class Sobol(Random):
+    def __init__(self, target: Target, run: RunFile) -> None:
+        super().__init__(target, run)
+        self._drawn: list[list[float]] = []
+
     def propose(self, trial_id: int, finished: Sequence[Trial]) -> Params | Stop:
-        point = self.space.at(next(self._sequence))
+        while len(self._drawn) < trial_id:
+            with warnings.catch_warnings(action="ignore"):  # any length but a power of two draws a warning
+                self._drawn += self._sobol.random(64).tolist()
+        point = self.space.at(self._drawn[trial_id - 1])
         return point if self.claim(point) else super().propose(trial_id, finished)
 
     @cached_property
-    def _sequence(self) -> Iterator[list[float]]:
+    def _sobol(self) -> Any:
         from scipy.stats import qmc
 
-        sobol = qmc.Sobol(len(self.space.parameters), rng=derive_seed(self.seed, "sobol"))
-        while True:
-            with warnings.catch_warnings(action="ignore"):  # any length but a power of two draws a warning
-                block = sobol.random(64)
-            yield from block.tolist()
+        return qmc.Sobol(len(self.space.parameters), rng=derive_seed(self.seed, "sobol"))

@@ -35,10 +35,14 @@ class TPE(Sobol):
         else:
             with quiet_optuna():
                 self._catch_up(finished)
-                point = self._ask() or Random.propose(self, trial_id, finished)
+                point = self._ask(trial_id) or Random.propose(self, trial_id, finished)
         if not isinstance(point, Stop):
             self._points.append(point)
         return point
+
+    def recall(self, point: Params, finished: Sequence[Trial]) -> None:
+        self.claim(point)
+        self._points.append(point)
 
     def _goals(self) -> int:
         return 1
@@ -47,42 +51,44 @@ class TPE(Sobol):
         value = trial.preview if trial.score is None else trial.score
         return [self.target.objective.sign * (value or 0.0)]
 
+    def _told_values(self, trial: Trial) -> list[float]:
+        if trial.status == "failed":
+            return [FAILED] * self._goals()
+        if trial.status == "ok" and not trial.feasible:
+            return [INFEASIBLE * (1 + self.target.objective.violation(trial.metrics))] * self._goals()
+        return self._values(trial)
+
     @cached_property
     def _study(self) -> Any:
         import optuna
 
-        sampler = optuna.samplers.TPESampler(
-            n_startup_trials=2,
-            seed=derive_seed(self.seed, "tpe"),
-            multivariate=True,
-            group=True,
-            constant_liar=True,
-        )
-        return optuna.create_study(directions=["maximize"] * self._goals(), sampler=sampler)
+        return optuna.create_study(directions=["maximize"] * self._goals())
 
     def _catch_up(self, finished: Sequence[Trial]) -> None:
-        """Show Optuna the points that it did not propose as running, then tell it the new results."""
+        """Show Optuna the new points as running, then tell it the new results."""
         import optuna
 
-        for point in self._points[len(self._numbers) :]:
+        first, running = len(self._study.get_trials(deepcopy=False)), optuna.trial.TrialState.RUNNING
+        for number, point in enumerate(self._points[len(self._numbers) :], first):
             params, distributions = to_optuna(self.space, point)
-            state = optuna.trial.TrialState.RUNNING
-            self._numbers.append(len(self._study.get_trials(deepcopy=False)))
-            self._study.add_trial(optuna.create_trial(state=state, params=params, distributions=distributions))
+            self._study.add_trial(optuna.create_trial(state=running, params=params, distributions=distributions))
+            self._numbers.append(number)
         for trial in finished[self._told :]:
-            if trial.status == "failed":
-                values = [FAILED] * self._goals()
-            elif trial.status == "ok" and not trial.feasible:
-                values = [INFEASIBLE * (1 + self.target.objective.violation(trial.metrics))] * self._goals()
-            else:
-                values = self._values(trial)
-            self._study.tell(self._numbers[trial.trial_id], values)
+            self._study.tell(self._numbers[trial.trial_id], self._told_values(trial))
         self._told = len(finished)
 
-    def _ask(self) -> Params | None:
-        """TPE's next point, or None if that one was tried before."""
+    def _ask(self, trial_id: int) -> Params | None:
+        """TPE's next point, or None if that one was tried before.
+
+        Asking leaves no trace that TPE reads, neither a trial nor a random state. So it proposes the same
+        whether the earlier points were asked for or recalled.
+        """
         import optuna
 
+        seed = derive_seed(self.seed, "tpe", trial_id)
+        self._study.sampler = optuna.samplers.TPESampler(
+            n_startup_trials=2, seed=seed, multivariate=True, group=True, constant_liar=True
+        )
         asked = self._study.ask()
 
         def choose(name: str, parameter: Any) -> Any:
@@ -93,11 +99,8 @@ class TPE(Sobol):
             return from_optuna(parameter, suggest(name, kind.low, kind.high, step=kind.step, log=kind.log))
 
         point = self.space.build(choose)
-        if self.claim(point):
-            self._numbers.append(asked.number)
-            return point
         self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
-        return None
+        return point if self.claim(point) else None
 
 
 class ParetoTPE(TPE):

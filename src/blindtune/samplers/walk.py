@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,8 +23,7 @@ class Walk(Sampler):
         self._axes = run.walk.axes or self._default_axes()
         self._check()
         self._centre = self.space.nearest(target.defaults | run.walk.start)
-        self._queue = deque(filter(self.claim, [self._centre]))
-        self._round: list[Params] = []
+        self._round = [self._centre]
         self._rounds = 0
 
     def natural_length(self) -> int:
@@ -33,18 +31,30 @@ class Walk(Sampler):
         return min(3 + self.run.walk.max_rounds * len(list(self._moves())), MAX_TRIALS)
 
     def needs(self, trial_id: int) -> int:
-        return 0 if self._queue else trial_id
+        return trial_id if self._untried() is None else 0
 
     def propose(self, trial_id: int, finished: Sequence[Trial]) -> Params | Stop:
-        while not self._queue:
+        point = self._next(finished)
+        if not isinstance(point, Stop):
+            self.claim(point)
+        return point
+
+    def recall(self, point: Params, finished: Sequence[Trial]) -> None:
+        self._next(finished)  # keeps the rounds in step
+        self.claim(point)
+
+    def _untried(self) -> Params | None:
+        return next(filter(self.is_new, self._round), None)
+
+    def _next(self, finished: Sequence[Trial]) -> Params | Stop:
+        while (point := self._untried()) is None:
             if self._rounds and not self._move(finished):
                 return Stop("no_improvement")
             if self._rounds == self.run.walk.max_rounds:
                 return Stop("max_rounds")
             self._rounds += 1
             self._round = [self._neighbour(move) for move in self._moves()]
-            self._queue.extend(filter(self.claim, self._round))
-        return self._queue.popleft()
+        return point
 
     def _move(self, finished: Sequence[Trial]) -> bool:
         """Go to the round's best point, if it beats the centre by enough."""

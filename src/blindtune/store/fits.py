@@ -48,8 +48,8 @@ class FitStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def get(self, key: str, kind: type[T]) -> T | None:
-        return read_packed(self.folder / f"{key}.npz", kind)
+    def get(self, key: str, *kinds: type[T]) -> T | None:
+        return read_packed(self.folder / f"{key}.npz", *kinds)
 
     def put(self, key: str, result: T) -> T:
         """Store a result, and return it as `get` will, so that a first run sees what a resume sees."""

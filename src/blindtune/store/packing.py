@@ -2,15 +2,14 @@
 
 import io
 import json
-import zipfile
-import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 T = TypeVar("T")
 ARRAY = "_array"
@@ -35,17 +34,31 @@ def pack(value: object) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(content: bytes, kind: type[T]) -> T:
+def _fields(content: bytes) -> object:
     with np.load(io.BytesIO(content)) as archive:
         arrays = dict(archive)
     text = arrays.pop("_json").tobytes()
     plain = json.loads(text, object_hook=lambda own: arrays.pop(own[ARRAY]) if own.keys() == {ARRAY} else own)
-    return _adapter(kind).validate_python(plain | arrays)
+    return plain | arrays
 
 
-def read_packed(path: Path, kind: type[T]) -> T | None:
-    """None for a file that is missing, damaged or of another shape; the zip's checksums tell."""
+def unpack(content: bytes, kind: type[T]) -> T:
+    return _adapter(kind).validate_python(_fields(content))
+
+
+def read_packed(path: Path, *kinds: type[T]) -> T | None:
+    """The first of the kinds that fits. None for a file that is missing or damaged; the zip's checksums tell."""
     try:
-        return unpack(path.read_bytes(), kind)
-    except (FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error):
+        content = path.read_bytes()
+    except FileNotFoundError:
         return None
+    try:
+        fields = _fields(content)
+    except MemoryError:
+        raise
+    except Exception:  # noqa: BLE001  (zipfile, zlib and NumPy each meet damage with errors of their own)
+        return None
+    for kind in kinds:
+        with suppress(ValidationError):
+            return _adapter(kind).validate_python(fields)
+    return None

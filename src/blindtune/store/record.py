@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from blindtune.config.schema import Optimize
-from blindtune.model import Json, Section, Trial
+from blindtune.model import Json, Params, Section, Trial
 from blindtune.objective import Objective
 from blindtune.space import Parameter
 
@@ -71,6 +71,12 @@ class Record:
     findings: Json = field(default_factory=dict)
     """The mode's `Findings`, as JSON."""
     files: dict[str, Written] = field(default_factory=dict)
+    open_points: dict[int, Params] = field(default_factory=dict)
+    """The points of the trials that were proposed and are not among `trials`."""
+    retries: int = 0
+    """How often the failed fits were to run again. A stored failure from before the last time does not count."""
+    kept: list[Trial] = field(default_factory=list)
+    """The trials that had not failed by then. They stand, though other results might have pruned them."""
 
     def section(self, kind: type[S]) -> S:
         return kind.model_validate(self.settings[kind.key()])
@@ -81,9 +87,17 @@ class Record:
         return self.section(Optimize).n_trials or 0
 
     @property
-    def n_searched(self) -> int:
+    def searched(self) -> list[Trial]:
         """The trials that `n_trials` counts: sweeps are left out."""
-        return sum(trial.stage == "search" for trial in self.trials)
+        return [trial for trial in self.trials if trial.stage == "search"]
+
+    @property
+    def n_searched(self) -> int:
+        return len(self.searched)
+
+    @property
+    def points(self) -> dict[int, Params]:
+        return self.open_points | {trial.trial_id: trial.point for trial in self.searched}
 
     @property
     def best(self) -> Trial | None:
