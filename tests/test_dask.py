@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from helpers import SMALL, cli, pipeline, read_json, sets, start, wait_for
+from test_processes import is_gone
 
 import blindtune
 from blindtune.errors import InputError
@@ -79,3 +80,23 @@ def test_a_worker_with_other_versions_is_refused_by_name(cluster):
         client.wait_for_workers(1)
     with pytest.raises(InputError, match=r"Worker tcp://127.* has numpy \d.*the study uses 0.1"):
         DaskWorkers(cluster.address, "", Supplies(None, {}), {"numpy": "0.1"})
+
+
+def test_two_studies_with_one_folder_path_keep_their_own_data(cluster):
+    """Nothing but its client tells one run from another."""
+    cluster.add_worker()
+    runs = [DaskWorkers(cluster.address, "", Supplies(data, {}), {}) for data in ("first", "second")]
+    assert [run.submit(str.upper).result(120) for run in runs] == ["FIRST", "SECOND"]
+    runs[1].close()
+    assert runs[0].submit(str.title).result(120) == "First"
+    runs[0].close()
+
+
+def test_a_killed_run_leaves_no_program_on_the_cluster(tmp_path, cluster):
+    body = "pathlib.Path('pid.tmp').write_text(str(os.getpid())); os.rename('pid.tmp', 'pid'); time.sleep(600)"
+    cluster.add_worker()
+    study = start("run", pipeline(tmp_path, body), "--scheduler", cluster.address)
+    wait_for((tmp_path / "pid").exists)
+    study.kill()
+    study.communicate()
+    wait_for(lambda: is_gone(int((tmp_path / "pid").read_text())))

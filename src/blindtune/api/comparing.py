@@ -3,9 +3,11 @@
 import csv
 import itertools
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from blindtune.api.study import Study, open_study
+from blindtune.store.folder import StudyFolder
 
 COMPARED = (
     "trials.csv",
@@ -28,8 +30,17 @@ def compare(
     """
     studies = open_study(first), open_study(second)
     if tolerance is not None:
-        return _loose_difference(*studies, tolerance)
-    return next(filter(None, (_file_difference(name, Path(first), Path(second)) for name in COMPARED)), None)
+        return next(_damage(studies), None) or _loose_difference(*studies, tolerance)
+    differences = (_file_difference(name, Path(first), Path(second)) for name in COMPARED)
+    return next(filter(None, itertools.chain(_damage(studies), differences)), None)
+
+
+def _damage(studies: Iterable[Study]) -> Iterator[str]:
+    """Two files that are lost alike are not the same result. An edited file is compared as it is."""
+    for study in studies:
+        for name, written in StudyFolder(study.path).written(study.record).items():
+            if name in (*COMPARED, "labels.parquet") and written.is_damaged(study.path / name):
+                yield f"{study.path / name} is missing or damaged. `blindtune resume` writes it again."
 
 
 def _file_difference(name: str, first: Path, second: Path) -> str | None:
@@ -60,7 +71,7 @@ def _loose_difference(first: Study, second: Study, tolerance: float) -> str | No
         if ours.get(key) != theirs.get(key):
             return f"{key}: {ours.get(key)} against {theirs.get(key)}"
     scores = ours["best_score"], theirs["best_score"]
-    if scores[0] != scores[1] and (None in scores or abs(scores[0] - scores[1]) > tolerance):
+    if scores[0] != scores[1] and (None in scores or not abs(scores[0] - scores[1]) <= tolerance):
         return f"best_score: {scores[0]} against {scores[1]}"
     paths = first.path / "labels.csv", second.path / "labels.csv"
     if not all(map(Path.exists, paths)):

@@ -5,19 +5,19 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from blindtune.api.continuing import failure, taken_up, why_no_more, without_loss
 from blindtune.api.fingerprint import check_same_study, is_replayable, is_revised
+from blindtune.api.mending import mend
 from blindtune.api.plan import HeadStart, Plan
 from blindtune.api.study import Study
 from blindtune.config.mode import mode_named
-from blindtune.config.schema import Search
 from blindtune.contracts import Progress, Workers
 from blindtune.engine.study import Engine
 from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
-from blindtune.reporting.publishing import publish_final, publish_partial, withdraw
-from blindtune.reporting.report import STOP_REASONS
+from blindtune.reporting.publishing import publish_final, publish_partial, publish_start
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
 from blindtune.workers.local import LocalWorkers
@@ -42,63 +42,57 @@ class Controls:
 
 def execute(planning: Callable[[HeadStart | None], Plan], controls: Controls) -> Study:
     with closing(Template()) as template:
-        return _execute(planning(None if controls.scheduler else template.start), controls, template)
-
-
-def _execute(plan: Plan, controls: Controls, template: Template) -> Study:
-    folder = plan.folder
-    try:
-        with folder.locked():
+        plan = planning(None if controls.scheduler else template.start)
+        folder = plan.folder
+        with _explaining(folder), folder.locked():
             if controls.fresh and (aside := folder.move_aside()):
                 controls.progress.say(f"Moved the earlier study to {aside}.")
             stored = folder.load()
-            if stored:
-                check_same_study(stored, plan.record, plan.target, folder)
-                total = stored.n_trials
-                plan = _without_loss(plan, stored, controls)
-                same = plan.n_trials == total and not is_revised(stored, plan.record)
-                same = same and not (controls.retry_failed and any(t.status == "failed" for t in stored.trials))
-                if same and folder.is_whole(stored) and not _failure(stored):
-                    controls.progress.say("This study is already finished.")
-                    return Study(folder.path, stored)
-                if not is_replayable(stored):
-                    controls.progress.say(
-                        f"blindtune {stored.versions['blindtune']} began this study, by a method that has since been "
-                        f"replaced. It runs anew by today's method; the earlier results are in {folder.move_aside()}."
-                    )
-                    stored = None
-            record = _run(plan, controls, stored, template)
-            if (
-                stored
-                and stored.status == "complete"
-                and plan.n_trials > total
-                and record.n_searched == stored.n_searched
-            ):
-                controls.progress.say(_why_no_more(record))
-    except OSError as error:
-        if error.errno in NO_ROOM:
-            raise TryAgain(f"{folder.path}: {error.strerror}. Free some disk space, then resume.") from None
-        raise InputError(f"{error.filename or folder.path}: {error.strerror or error}.") from None
-    if problem := _failure(record):
+            record = _continue(plan, controls, stored, template) if stored else _run(plan, controls, None, template)
+    if problem := failure(record):
         raise StudyFailed(f"{problem} See {folder.path / 'trials.csv'}.")
     return Study(folder.path, record)
 
 
-def _without_loss(plan: Plan, stored: Record, controls: Controls) -> Plan:
-    """A total below the stored one can cut an unfinished study short, but never drops a trial."""
-    cut_short = controls.exact_trials and stored.status != "complete"
-    if cut_short and not is_replayable(stored):  # its trials are set aside
-        return plan
-    least = stored.n_searched if cut_short else stored.n_trials
-    if controls.exact_trials and plan.n_trials < stored.n_searched:
-        controls.progress.say(f"--trials is the study's total, and it has {stored.n_searched} already. All are kept.")
-    return plan.with_trials(max(least, plan.n_trials))
+@contextmanager
+def _explaining(folder: StudyFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise TryAgain(f"{folder.path}: {error.strerror}. Free some disk space, then resume.") from None
+        raise InputError(f"{error.filename or folder.path}: {error.strerror or error}.") from None
 
 
-def _why_no_more(record: Record) -> str:
-    stalled = record.stop_reason == "no_improvement" and record.section(Search).stop_early
-    remedy = " A new study with --set search.stop_early=false goes on." * stalled
-    return f"No trials were added: the search stopped because {STOP_REASONS[record.stop_reason]}.{remedy}"
+def _continue(plan: Plan, controls: Controls, stored: Record, template: Template) -> Record:
+    folder, say, finished = plan.folder, controls.progress.say, stored.status == "complete"
+    check_same_study(stored, plan.record, plan.target, folder)
+    plan = without_loss(plan, stored, controls.exact_trials, say)
+    if finished and not _has_more_to_do(plan, controls, stored):
+        stored = mend(folder, stored, say)
+        if not folder.flawed(stored):
+            say("This study is already finished.")
+            return stored
+    if not is_replayable(stored):
+        say(
+            f"blindtune {stored.versions['blindtune']} began this study, by a method that has since been "
+            f"replaced. It runs anew by today's method; the earlier results are in {folder.move_aside()}."
+        )
+        return _run(plan, controls, None, template)
+    record = _run(plan, controls, stored, template)
+    if finished and plan.n_trials > stored.n_trials and record.n_searched == stored.n_searched:
+        say(why_no_more(record))
+    return record
+
+
+def _has_more_to_do(plan: Plan, controls: Controls, stored: Record) -> bool:
+    if controls.retry_failed and not is_replayable(stored):
+        raise InputError(
+            f"--retry-failed: blindtune {stored.versions['blindtune']} finished this study, by a method that has "
+            "since been replaced. Start anew with `blindtune run --fresh`."
+        )
+    changed = plan.n_trials != stored.n_trials or is_revised(stored, plan.record)
+    return changed or controls.retry_failed or failure(stored) is not None
 
 
 def _run(plan: Plan, controls: Controls, stored: Record | None, template: Template) -> Record:
@@ -106,13 +100,14 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
     for note in plan.record.notes:
         controls.progress.say(note)
     with closing(_workers(plan, controls.scheduler, template)) as workers:
-        start = _taken_up(plan, stored, controls.retry_failed) if stored else plan.record
+        start = taken_up(plan.record, stored, controls.retry_failed) if stored else plan.record
         engine = Engine(plan.target, plan.new_sampler, start, folder.fits, workers, controls.progress)
-        _begin(plan, stored, engine.snapshot("running"))
+        _furnish(plan)
+        publish_start(folder, engine.snapshot("running"), stored, controls.progress.say)
 
         def leave_partial(reason: str) -> None:
             workers.close()
-            with suppress(OSError):
+            with suppress(OSError, TryAgain):
                 publish_partial(folder, engine.snapshot(reason), wait=True)
 
         seconds = None if controls.deadline is None else controls.deadline - time.monotonic()
@@ -134,25 +129,10 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
             raise
 
 
-def _taken_up(plan: Plan, stored: Record, retry_failed: bool) -> Record:
-    """The plan's record with what the earlier runs found. A study that failed as a whole is always tried again."""
-    retry = retry_failed or (stored.status == "complete" and _failure(stored) is not None)
-    return replace(
-        plan.record,
-        trials=[trial for trial in stored.searched if trial.trial_id < plan.n_trials],
-        open_points=stored.points,
-        retries=stored.retries + retry,
-        kept=[trial for trial in stored.searched if trial.status != "failed"] if retry else stored.kept,
-    )
-
-
-def _begin(plan: Plan, stored: Record | None, start: Record) -> None:
+def _furnish(plan: Plan) -> None:
     folder = plan.folder
-    folder.claim_fits(start.fingerprint)
+    folder.claim_fits(plan.record.fingerprint)
     plan.target.keep_inputs(folder)
-    if stored:
-        withdraw(folder, stored)
-    publish_partial(folder, start, wait=True)
 
 
 def _workers(plan: Plan, scheduler: str | None, template: Template) -> Workers:
@@ -178,14 +158,3 @@ def _logging_to(folder: StudyFolder) -> Iterator[None]:
         logging.getLogger().removeHandler(handler)
         with suppress(OSError):
             handler.close()
-
-
-def _failure(record: Record) -> str | None:
-    failed = [trial for trial in record.trials if trial.status == "failed"]
-    if record.stop_reason == "fail_fast":
-        return f"Trial {failed[-1].trial_id} failed and fail_fast is set: {failed[-1].error}."
-    if record.best_trial_id is not None:
-        return None
-    if len(failed) == len(record.trials):
-        return f"No usable trial: all {len(failed)} failed, the last with: {failed[-1].error}."
-    return "No usable trial: none met the constraints."

@@ -62,7 +62,8 @@ def is_revised(stored: Record, new: Record) -> bool:
         dict(flatten(record.settings if is_replayable(stored) else record.origin.as_read["run"]))
         for record in (stored, new)
     )
-    return any(was.get(key) != now.get(key) for key in mode_named(new.mode).revisable)
+    known = was | dict(flatten(new.origin.as_read["run"]))  # a newer key changes nothing while it has its default
+    return any(was.get(key) != now.get(key) for key in mode_named(new.mode).revisable if key in known)
 
 
 def check_same_study(stored: Record, new: Record, target: Target, folder: StudyFolder) -> None:

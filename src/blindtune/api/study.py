@@ -1,7 +1,8 @@
 """A study folder, opened for reading."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -81,6 +82,7 @@ class Study:
         import pandas as pd
 
         self._require_finished("cluster")
+        StudyFolder(self.path).require_intact(self.record, "labels.parquet")
         return pd.read_parquet(self.path / "labels.parquet")
 
     def embedding(self, trial_id: int | None = None) -> "pd.DataFrame":
@@ -88,9 +90,10 @@ class Study:
         return self.embedding_table(trial_id).to_pandas()
 
     def embedding_table(self, trial_id: int | None = None) -> Any:
-        from blindtune.maps.stored import stored_embedding
+        from blindtune.maps.stored import IDS, stored_embedding
 
         self._require_finished("cluster", "embedding")
+        StudyFolder(self.path).require_intact(self.record, IDS)
         trial = self.trial(self.record.best_trial_id or 0 if trial_id is None else trial_id)
         return stored_embedding(StudyFolder(self.path), self.record, trial)
 
@@ -102,11 +105,15 @@ class Study:
         self._require_finished(self.record.mode)
         return resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {})
 
-    def write_report(self) -> None:
-        """Write report.md, its figures and report.html from what the folder holds now."""
-        from blindtune.reporting.publishing import publish_report
+    def write_report(self, say: Callable[[str], None] = warnings.warn) -> None:
+        """Write an unfinished study's report, or whichever of a finished one's files are missing or damaged."""
+        from blindtune.api.mending import mend
+        from blindtune.reporting.publishing import publish_again
 
-        publish_report(StudyFolder(self.path))
+        folder = StudyFolder(self.path)
+        record = folder.require()
+        record = mend(folder, record, say) if record.status == "complete" else publish_again(folder, {}, say)
+        folder.require_intact(record, *(name for name in record.files if not name.endswith(".npz")))
 
     def export_optuna(self, database: str | os.PathLike[str]) -> None:
         """Write the trials to a new SQLite file that optuna-dashboard opens."""

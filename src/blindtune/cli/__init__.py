@@ -3,11 +3,16 @@
 import atexit
 import gc
 import logging
+import re
 import signal
 import sys
 from types import FrameType
 
+from blindtune.cli.terminal import say
 from blindtune.errors import BlindtuneError
+
+NO_MEMORY = re.compile("can't start new thread|failed to (map segment|launch worker thread)|cannot allocate", re.I)
+"""How Python, Arrow and the loader of libraries say it, where it is no MemoryError."""
 
 
 class Interrupted(BaseException):
@@ -23,6 +28,21 @@ def _interrupt(number: int, _: FrameType | None) -> None:
     raise Interrupted(number)
 
 
+def _ran_out_of_memory(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    said = not isinstance(error, BlindtuneError) and NO_MEMORY.search(str(error))  # ours may quote a user's program
+    return isinstance(error, MemoryError) or bool(said) or _ran_out_of_memory(error.__context__)
+
+
+def _explained(error: Exception) -> BlindtuneError | None:
+    if _ran_out_of_memory(error):
+        return BlindtuneError("the memory ran out. Allow more, or use a smaller table. Finished fits are kept.")
+    if isinstance(error, OSError):
+        return BlindtuneError(f"{error.filename or 'error'}: {error.strerror or error}.")
+    return error if isinstance(error, BlindtuneError) else None
+
+
 def main() -> None:
     # The numeric libraries make many objects that live to the end. Sweeping them slows the start and the exit.
     gc.set_threshold(50_000)
@@ -36,17 +56,15 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
-    from blindtune.cli.commands import app
-    from blindtune.cli.terminal import say
-
     try:
+        from blindtune.cli.commands import app
+
         app(prog_name="blindtune")
-    except BlindtuneError as error:
-        say(f"blindtune: {error}")
-        sys.exit(error.exit_code)
-    except OSError as error:
-        say(f"blindtune: {error.filename or 'error'}: {error.strerror or error}.")
-        sys.exit(2)
+    except Exception as error:
+        if (known := _explained(error)) is None:
+            raise
+        say(f"blindtune: {known}")
+        sys.exit(known.exit_code)
     except Interrupted as signalled:
         say("blindtune: interrupted. Results so far are marked partial; `blindtune resume` continues.")
         sys.exit(signalled.exit_code)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
 
 import typer
 
@@ -147,9 +148,9 @@ def report(
     study = open_study(folder)
     if optuna:
         study.export_optuna(optuna)
-        say(f"Open it with: optuna-dashboard sqlite:///{optuna}")
+        say(f"Open it with: optuna-dashboard sqlite:///{quote(str(optuna))}")
     try:
-        study.write_report()
+        study.write_report(say)
     except OSError as error:  # an archived study can still be read
         say(f"The report files were not rewritten: {error.strerror}.")
     if as_json:

@@ -1,6 +1,8 @@
 """Progress on stderr: a live bar on a terminal, and a few plain lines elsewhere."""
 
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,6 +12,9 @@ from blindtune.contracts import Progress, Status
 
 PLAIN_STEPS = 5
 SHOWN_FAILURES = 10
+QUIET_SECONDS = 15.0
+QUIET_SHARE = 0.05
+"""A log is silent for no longer than the greater of these, the share being of the time so far."""
 
 
 def _describe(status: Status) -> str:
@@ -25,9 +30,18 @@ class PlainProgress(Progress):
     def __init__(self) -> None:
         self._step = 0
         self._failures = 0
+        self._doing = "reading"
+        self._started = self._spoke = time.monotonic()
 
     def say(self, message: str) -> None:
+        self._spoke = time.monotonic()
         say(message)
+
+    def break_silences(self, ended: threading.Event) -> None:
+        while not ended.wait(QUIET_SECONDS / 15):
+            now = time.monotonic()
+            if now - self._spoke >= max(QUIET_SECONDS, QUIET_SHARE * (now - self._started)):
+                self.say(f"{self._doing} ({timedelta(seconds=round(now - self._started))} so far)")
 
     def failed(self, message: str) -> None:
         self._failures += 1
@@ -37,10 +51,11 @@ class PlainProgress(Progress):
             self.say("More trials have failed; trials.csv gives each reason.")
 
     def update(self, status: Status) -> None:
+        self._doing = _describe(status)
         step = int(status.fraction * PLAIN_STEPS)
         if step > self._step and status.seconds_left:
             self._step = step
-            say(_describe(status))
+            self.say(self._doing)
 
 
 class LiveProgress(PlainProgress):
@@ -51,6 +66,7 @@ class LiveProgress(PlainProgress):
         columns = (
             progress.SpinnerColumn(),
             progress.BarColumn(20),
+            progress.TimeElapsedColumn(),
             progress.TextColumn("{task.description}", markup=False),
         )
         self.bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
@@ -65,9 +81,14 @@ class LiveProgress(PlainProgress):
 
 @contextmanager
 def shown_progress() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield PlainProgress()
+    if sys.stderr.isatty():
+        live = LiveProgress()
+        with live.bar:
+            yield live
         return
-    live = LiveProgress()
-    with live.bar:
-        yield live
+    lines, ended = PlainProgress(), threading.Event()
+    threading.Thread(target=lines.break_silences, args=[ended], daemon=True).start()
+    try:
+        yield lines
+    finally:
+        ended.set()

@@ -16,6 +16,8 @@ from blindtune.store.record import Record
 
 TICK_SECONDS = 0.25
 PUBLISH_SECONDS = 2.0
+ROUNDS = 4
+"""The fewest times that TPE should get to propose all the trials in flight."""
 
 
 class Engine:
@@ -33,6 +35,7 @@ class Engine:
         self._n_trials = record.n_trials
         self._in_flight = record.section(Optimize).trials_in_flight
         self._sampler = new_sampler()
+        self._adaptive = self._sampler.run.optimize.sampler.startswith("optuna")
         self._phase = "starting"
         self._said_held_back = False
         self.fits = Runner(store, workers, record.retries)
@@ -80,6 +83,7 @@ class Engine:
         return search
 
     async def _work(self) -> Outcome | None:
+        self._say_if_blind()
         await self._target.prepare(self._progress)
         self.begin("searching")
         await self._search.run(self._n_trials, self._window)
@@ -107,12 +111,21 @@ class Engine:
 
     def _say_if_held_back(self) -> None:
         usable, capacity = self._in_flight * self._target.fits_per_trial, self._workers.capacity
-        adaptive = self._sampler.run.optimize.sampler.startswith("optuna")
-        if adaptive and usable < capacity and not self._said_held_back:
+        if self._adaptive and usable < capacity and not self._said_held_back:
             self._said_held_back = True
+            wanted = -(-2 * capacity // self._target.fits_per_trial)
             self._progress.say(
                 f"trials_in_flight = {self._in_flight} gives work to only {usable} of {capacity} workers. "
-                f"A new study with {-(-2 * capacity // self._target.fits_per_trial)} would keep all busy."
+                f"A new study with {wanted} would keep all busy, and needs {ROUNDS * wanted} trials or more."
+            )
+
+    def _say_if_blind(self) -> None:
+        """The default is left alone: a study too short for it has little use for TPE."""
+        if self._adaptive and self._in_flight > max(self._n_trials / ROUNDS, Optimize().trials_in_flight):
+            self._progress.say(
+                f"With trials_in_flight = {self._in_flight} of {self._n_trials} trials, TPE hardly sees a result "
+                f"before it proposes, and is little better than random. Use --trials {ROUNDS * self._in_flight} or "
+                "more, or start anew with fewer in flight."
             )
 
     def _report_failure(self, trial: Trial, detail: str) -> None:

@@ -1,6 +1,8 @@
 """A study's trials as an Optuna study, for its importances and its dashboard."""
 
+import sqlite3
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,7 @@ def tuned(record: Record) -> list[str]:
     return [name for name, own in _space(record).parameters.items() if own.count > 1]
 
 
-def _study(record: Record, trials: Sequence[Trial], storage: str | None = None) -> Any:
+def _study(record: Record, trials: Sequence[Trial], storage: Any = None) -> Any:
     import optuna
 
     direction: Any = "maximize" if record.objective.maximize else "minimize"
@@ -60,8 +62,11 @@ def importances(record: Record) -> dict[str, float]:
 
 
 def export(record: Record, database: Path) -> None:
+    import optuna
+
     if database.exists():
         raise InputError(f"{database} exists already. Name a new file.")
-    with quiet_optuna(), replacing(database) as scratch:
-        scratch.write_bytes(b"")
-        _study(record, record.trials, f"sqlite:///{scratch.resolve()}")
+    # In memory, which is quick, and keeps the path out of a URL, where % and ? have meanings.
+    with quiet_optuna(), closing(sqlite3.connect(":memory:")) as memory, replacing(database) as scratch:
+        _study(record, record.trials, optuna.storages.RDBStorage("sqlite://", {"creator": lambda: memory}))
+        scratch.write_bytes(memory.serialize())

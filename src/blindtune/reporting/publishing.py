@@ -1,7 +1,9 @@
 """Writing a study's files, under the lock that keeps a run and `report` out of each other's way."""
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from filelock import Timeout
 
@@ -11,18 +13,27 @@ from blindtune.reporting import document, report
 from blindtune.reporting.drawing import render
 from blindtune.reporting.results import result_files
 from blindtune.store.folder import StudyFolder
-from blindtune.store.record import Record, Written
+from blindtune.store.record import Record
+from blindtune.store.written import Written
 from blindtune.tables.writing import write_table
 
 BEST_FILES = ("best_trial.json", "best_overrides.toml")
+Files = Mapping[str, str | bytes]
+Say = Callable[[str], None]
+
+
+def publish_start(folder: StudyFolder, record: Record, stored: Record | None, say: Say) -> None:
+    """Mark the study as under way. A finished one's final files go, lest they pass for the new result."""
+    with folder.publishing():
+        for name, written in folder.written(stored).items() if stored else ():
+            folder.withdraw(name, written, say)
+        _write_partial(folder, record)
 
 
 def publish_partial(folder: StudyFolder, record: Record, *, wait: bool) -> None:
     """Quick, so without figures. Unless told to wait, it skips its turn while a report is being written."""
-    with suppress(Timeout), folder.publishing().acquire(blocking=wait):
-        folder.save(record)
-        text = document.markdown(report.blocks(record, folder), {})
-        _write(folder, result_files(record) | {"report.md": text})
+    with suppress(Timeout), folder.publishing(wait=wait):
+        _write_partial(folder, record)
 
 
 def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None) -> Record:
@@ -33,27 +44,48 @@ def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None) 
         for name, values in arrays.items():
             folder.save_value(name, values)
         files = _report_files(folder, record) | result_files(record)
-        _write(folder, files)
+        _write_all(folder, files)
         # The record goes last: once it says "complete", every file is there.
-        record = replace(
-            record, files={name: Written((folder.path / name).stat().st_size) for name in (*tables, *arrays, *files)}
-        )
+        record = replace(record, files={name: Written.of(folder.path / name) for name in (*tables, *arrays, *files)})
         folder.save(record)
     return record
 
 
-def publish_report(folder: StudyFolder) -> None:
+def publish_again(folder: StudyFolder, tables: Mapping[str, Any], say: Say) -> Record:
+    """Write an unfinished study's report, or those files of a finished one that are no longer as they were written.
+
+    The others stay, as another release may have worded them. `tables` are what the record cannot give.
+    """
     with folder.publishing():
         record = folder.require()
-        _write(folder, _report_files(folder, record) | result_files(record))
+        if record.status != "complete":
+            _write_all(folder, _report_files(folder, record) | result_files(record))
+            return record
+        flawed = folder.flawed(record)
+        files = _replacements(folder, record, flawed)
+        gone = [name for name in flawed if name in files or name in tables or _is_report(name)]
+        for name in gone:
+            folder.withdraw(name, record.files[name], say)
+            if name in tables:
+                write_table(folder.path / name, tables[name])
+        _write(folder, files)
+        if new := {name: Written.of(folder.path / name) for name in (*gone, *files) if name in {*files, *tables}}:
+            say(f"Wrote again what was missing, damaged or changed: {', '.join(new)}.")
+        if gone:
+            record = replace(record, files={n: own for n, own in record.files.items() if n not in gone} | new)
+            folder.save(record)
+        return record
 
 
-def withdraw(folder: StudyFolder, record: Record) -> None:
-    """Remove a finished study's final files when it is taken up again, lest they pass for the new result."""
-    inside = [path for name in record.files if (path := folder.path / name).resolve().is_relative_to(folder.path)]
-    with folder.publishing():
-        for path in inside:
-            path.unlink(missing_ok=True)
+def _is_report(name: str) -> bool:
+    return name.startswith(("report.", "figure_"))
+
+
+def _replacements(folder: StudyFolder, record: Record, flawed: list[str]) -> Files:
+    files = (_report_files(folder, record) if any(map(_is_report, flawed)) else {}) | result_files(record)
+    # An earlier release's report may have had other figures than the one that takes its place.
+    lacking = [name for name in files if _is_report(name) and name not in record.files and "report.md" in flawed]
+    return {name: content for name, content in files.items() if name in (*flawed, *lacking)}
 
 
 def _report_files(folder: StudyFolder, record: Record) -> dict[str, str | bytes]:
@@ -66,9 +98,18 @@ def _report_files(folder: StudyFolder, record: Record) -> dict[str, str | bytes]
     }
 
 
-def _write(folder: StudyFolder, files: dict[str, str] | dict[str, str | bytes]) -> None:
+def _write_partial(folder: StudyFolder, record: Record) -> None:
+    folder.save(record)
+    _write_all(folder, result_files(record) | {"report.md": document.markdown(report.blocks(record, folder), {})})
+
+
+def _write_all(folder: StudyFolder, files: Files) -> None:
     for name in set(BEST_FILES) - files.keys():
         (folder.path / name).unlink(missing_ok=True)
+    _write(folder, files)
+
+
+def _write(folder: StudyFolder, files: Files) -> None:
     # summary.json goes last, since scripts wait for its status.
     for name in sorted(files, key=lambda name: name == "summary.json"):
         write_atomic(folder.path / name, files[name])

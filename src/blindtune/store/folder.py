@@ -3,20 +3,23 @@
 import itertools
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import TypeAdapter
 
-from blindtune.errors import InputError, TryAgain
+from blindtune.errors import InputError, TryAgain, listing
 from blindtune.files import write_atomic
 from blindtune.store.fits import FitStore, digest
+from blindtune.store.locks import Lock
 from blindtune.store.migrations import FORMAT, migrate
 from blindtune.store.packing import pack, read_packed
 from blindtune.store.record import Fingerprint, Record
+from blindtune.store.written import Written
 
 V = TypeVar("V")
 STORED = TypeAdapter(Record)
@@ -33,6 +36,7 @@ class StudyFolder:
         self.state = path / "_state"
         self.log = path / "blindtune.log"
         self.fits = FitStore(self.state / "fits")
+        self._lock: Lock | None = None
 
     def check_ours(self) -> None:
         """Refuse a path that holds something other than a study, before anything is written there."""
@@ -44,25 +48,24 @@ class StudyFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Own the folder. The system frees the lock when the process ends, however it ends."""
+        """Own the folder. The lock is free when the process ends, however it ends."""
         self.check_ours()
         self.state.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.state / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise TryAgain(f"{self.path} is in use by another blindtune process. Try again later.") from None
-        try:
+        with ExitStack() as held:
+            try:
+                self._lock = held.enter_context(Lock(self.state / "lock", wait=False))
+            except Timeout:
+                raise TryAgain(f"{self.path} is in use by another blindtune process. Try again later.") from None
             yield
-        finally:
-            lock.release()
 
-    def publishing(self) -> FileLock:
+    def publishing(self, *, wait: bool = True) -> Lock:
         """The short lock on the result files, which lets `report` work beside a running study."""
-        return FileLock(self.state / "publish.lock")
+        if self._lock and self._lock.is_lost:
+            raise TryAgain(f"{self.path} was taken by another blindtune process while this one stood still.")
+        return Lock(self.state / "publish.lock", wait=wait)
 
     def move_aside(self) -> Path | None:
-        """Move the study to a numbered folder beside this one. The lock file stays, as it is being held."""
+        """Move the study to a numbered folder beside this one. The lock stays, as it is being held."""
         if not any(self.state.glob("*.json")):
             return None
         names = (self.path.with_name(f"{self.path.name}.old{number}") for number in itertools.count(1))
@@ -70,7 +73,7 @@ class StudyFolder:
         (aside / "_state").mkdir(parents=True)
         # The records go last, so that a kill cannot leave this study's fits to the next one.
         for entry in sorted([*self.path.iterdir(), *self.state.iterdir()], key=lambda p: p.name in RECORDS):
-            if entry not in (self.state, self.state / "lock"):
+            if entry not in (self.state, self.state / "lock", self.state / "lock.lease"):
                 entry.rename(aside / entry.relative_to(self.path))
         return aside
 
@@ -98,14 +101,12 @@ class StudyFolder:
 
     def load(self) -> Record | None:
         for name in RECORDS:
-            try:
+            with suppress(FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
                 raw = json.loads((self.state / name).read_bytes())
-            except (FileNotFoundError, NotADirectoryError, ValueError):
-                continue
-            if (written := raw.pop("format", None)) not in range(1, FORMAT + 1):
-                raise InputError(f"{self.path} has study format {written}, not {FORMAT}. Upgrade blindtune.")
-            migrate(raw, written)
-            return STORED.validate_python(raw)
+                if raw["format"] not in range(1, FORMAT + 1):
+                    raise InputError(f"{self.path} has study format {raw['format']}, not {FORMAT}. Upgrade blindtune.")
+                migrate(raw, raw.pop("format"))
+                return STORED.validate_python(raw)
         return None
 
     def require(self) -> Record:
@@ -119,8 +120,32 @@ class StudyFolder:
     def load_value(self, name: str, kind: type[V]) -> V | None:
         return read_packed(self.path / name, kind)
 
-    def is_whole(self, record: Record) -> bool:
-        """Whether the study is finished, and every file that it wrote is still there and uncut."""
-        paths = {self.path / name: own for name, own in record.files.items()}
-        intact = all(path.is_file() and (path.stat().st_size >= own.size) for path, own in paths.items())
-        return record.status == "complete" and intact
+    def written(self, record: Record) -> dict[str, Written]:
+        """A finished study's files. A stranger's record might name some outside its folder."""
+        inside = self.path.resolve()
+        return {
+            name: own for name, own in record.files.items() if (inside / name).parent.resolve().is_relative_to(inside)
+        }
+
+    def flawed(self, record: Record) -> list[str]:
+        """Those that are no longer as they were written."""
+        return [name for name, own in self.written(record).items() if not own.is_intact(self.path / name)]
+
+    def require_intact(self, record: Record, *names: str) -> None:
+        files = {name: own for name, own in record.files.items() if name in names}
+        if flawed := self.flawed(replace(record, files=files)):
+            raise InputError(
+                f"{self.path} has missing, damaged or changed files: {listing(flawed)}. "
+                "`blindtune resume` writes them again."
+            )
+
+    def withdraw(self, name: str, written: Written, say: Callable[[str], None]) -> None:
+        """Remove a file that is to be written anew. One that may hold a user's edit is kept."""
+        path = self.path / name
+        unchanged = written.is_intact(path) and path.stat().st_size == written.size
+        if not unchanged and path.is_file() and path.parent != self.state and path.read_bytes().strip(b"\0"):
+            places = (self.state / "changed" / f"{path.stem}.{number}{path.suffix}" for number in itertools.count(1))
+            place = next(own for own in places if not own.exists())
+            place.parent.mkdir(exist_ok=True)
+            say(f"{name} is not as the study wrote it. It is kept as {path.rename(place)}.")
+        path.unlink(missing_ok=True)

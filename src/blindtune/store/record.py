@@ -7,6 +7,7 @@ from blindtune.config.schema import Optimize
 from blindtune.model import Json, Params, Section, Trial
 from blindtune.objective import Objective
 from blindtune.space import Parameter
+from blindtune.store.written import Written
 
 S = TypeVar("S", bound=Section)
 BothWays = tuple[str, str]
@@ -37,13 +38,6 @@ class Fingerprint:
     """Digests of what the study reads."""
     method: int
     """The mode's `method` when the study began."""
-
-
-@dataclass(frozen=True)
-class Written:
-    size: int
-    sha256: str | None = None
-    """Format 1 kept none."""
 
 
 @dataclass

@@ -1,0 +1,47 @@
+"""What a run makes of the study that its folder already holds."""
+
+from dataclasses import replace
+
+from blindtune.api.fingerprint import is_replayable
+from blindtune.api.plan import Plan
+from blindtune.config.schema import Search
+from blindtune.reporting.publishing import Say
+from blindtune.reporting.report import STOP_REASONS
+from blindtune.store.record import Record
+
+
+def without_loss(plan: Plan, stored: Record, exact_trials: bool, say: Say) -> Plan:
+    """A total below the stored one can cut an unfinished study short, but never drops a trial."""
+    cut_short = exact_trials and stored.status != "complete"
+    if cut_short and not is_replayable(stored):  # its trials are set aside
+        return plan
+    reached = max((trial.trial_id + 1 for trial in stored.searched), default=0)
+    if exact_trials and plan.n_trials < reached:
+        say(f"--trials is the study's total, and it has {reached} already. All are kept.")
+    return plan.with_trials(max(reached if cut_short else stored.n_trials, plan.n_trials))
+
+
+def taken_up(new: Record, stored: Record, retry_failed: bool) -> Record:
+    """The new record with what the earlier runs found. A study that failed as a whole is always tried again."""
+    retry = retry_failed or (stored.status == "complete" and failure(stored) is not None)
+    kept = [trial for trial in stored.searched if trial.status != "failed"] if retry else stored.kept
+    retries = stored.retries + retry
+    return replace(new, trials=stored.searched, open_points=stored.open_points, retries=retries, kept=kept)
+
+
+def why_no_more(record: Record) -> str:
+    stalled = record.stop_reason == "no_improvement" and record.section(Search).stop_early
+    remedy = " A new study with --set search.stop_early=false goes on." * stalled
+    return f"No trials were added: the search stopped because {STOP_REASONS[record.stop_reason]}.{remedy}"
+
+
+def failure(record: Record) -> str | None:
+    """Why a study that has ended has no result."""
+    failed = [trial for trial in record.trials if trial.status == "failed"]
+    if record.stop_reason == "fail_fast":
+        return f"Trial {failed[-1].trial_id} failed and fail_fast is set: {failed[-1].error}."
+    if record.best_trial_id is not None:
+        return None
+    if len(failed) == len(record.trials):
+        return f"No usable trial: all {len(failed)} failed, the last with: {failed[-1].error}."
+    return "No usable trial: none met the constraints."
