@@ -1,4 +1,4 @@
-"""blindtune's own time per run of a program, and its gain from more workers."""
+"""Pipeline mode: our time per run, the gain from more workers, how often a verdict is right, and the runs saved."""
 
 import argparse
 import subprocess
@@ -7,8 +7,11 @@ import time
 from pathlib import Path
 
 import measuring
+import numpy as np
+import simulated
 import tomli_w
 from measuring import print_header, print_row
+from simulated import ROWS, noise
 
 REPORT = 'echo "{\\"m\\": $2}" > "$1/metrics.json"'
 COMPUTE = "python3 -c 'import time\nwhile time.process_time() < 1: pass'; "
@@ -72,8 +75,106 @@ def cluster(scratch):
     print(f"800 runs that sleep two seconds: {one:.0f} s on one worker, {many:.1f} s on 16: {one / many:.1f} times")
 
 
+NOISES = {
+    "seed": lambda key, rows, seed: noise(key, seed),
+    "run": lambda key, rows, seed: noise(key, rows.tolist()),  # it ignores the seed, and any change of data moves it
+    "rows": lambda key, rows, seed: noise(key, size=ROWS)[rows].mean() * ROWS**0.5,
+    "both": lambda *run: (NOISES["seed"](*run) + NOISES["rows"](*run)) / 2**0.5,
+    "fixed": lambda key, rows, seed: noise(key),
+}
+"""Each has a standard deviation of 1 in a run on all rows."""
+CASES = [
+    ("repeats", "seed"),
+    ("time_blocks", "run"),
+    ("subsets", "run"),
+    ("time_blocks", "rows"),
+    ("subsets", "rows"),
+    ("time_blocks", "both"),
+    ("repeats", "fixed"),
+]
+
+
+def noisy_study(scratch, mode, kind, gain, seed):
+    """Trial 0 has x = 0.2, and x above 0.6 gains. Gives the re-score, and the true lead of the trial that it tested."""
+
+    def program(params, rows, run_seed):
+        return gain * (params["x"] > 0.6) + NOISES[kind]((seed, params), rows, run_seed)
+
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        done = simulated.study(program, folder, {"x": 0.2}, folds__mode=mode, optimize__seed=seed)
+    return done.rescore, gain * (done.trials[done.rescore.challenger].params["x"] > 0.6)
+
+
+def verdicts(scratch):
+    print_header("folds", "noise", "gain", "better", "unclear", "no_better", "intervals", "that cover the true lead")
+    for mode, kind in CASES:
+        for gain in (0, 3):
+            found = [noisy_study(scratch, mode, kind, gain, seed) for seed in range(200)]
+            shares = (np.mean([own.verdict == name for own, _ in found]) for name in ("better", "unclear", "no_better"))
+            covered = [own.lead.low <= truth <= own.lead.high for own, truth in found if own.lead]
+            coverage = f"{np.mean(covered):.1%}" if covered else "-"
+            print_row(mode, kind, gain, *(f"{share:.1%}" for share in shares), len(covered), coverage)
+
+
+def bowl(params):
+    return -10 * ((params["x"] - 0.3) ** 2 + (params["y"] - 0.7) ** 2 + (params["z"] - 0.5) ** 2)
+
+
+def ridges(params):
+    return np.sin(9 * params["x"]) * np.cos(7 * params["y"]) + params["x"]  # z changes nothing
+
+
+def detector(params, rows, seed):
+    """The F1 score of a threshold on the distance from a smoothed series."""
+    planted = noise(seed, "where", size=ROWS) > 1.2
+    values = (3 * np.sin(np.arange(ROWS) / 9) + noise(seed, "scatter", size=ROWS) + 4 * planted)[rows]
+    window = np.hanning(3 + 2 * round(30 * params["y"]))
+    flagged = values - params["z"] * np.convolve(values, window / window.sum(), "same") > 6 * params["x"]
+    return 2 * (flagged & planted[rows]).sum() / (flagged.sum() + planted[rows].sum())
+
+
+PROGRAMS = {
+    "bowl": ("repeats", lambda p, rows, run, seed: bowl(p) + 0.3 * noise(p, run), lambda p, seed: bowl(p)),
+    "ridges": (
+        "subsets",
+        lambda p, rows, run, seed: ridges(p) + 0.2 * noise(p["x"], p["y"], rows.tolist()) + rows.mean() / 5,
+        lambda p, seed: ridges(p),
+    ),
+    "detector": (
+        "time_blocks",
+        lambda p, rows, run, seed: detector(p, rows, seed),
+        lambda p, seed: detector(p, np.arange(ROWS), seed),
+    ),
+}
+"""The folds, one run's metric, and the true worth of a setting."""
+
+
+def raced_study(scratch, name, sampler, seed, **settings):
+    mode, program, worth = PROGRAMS[name]
+    settings |= {"folds": {"mode": mode, "n_splits": 5}, "optimize": {"sampler": sampler, "seed": seed, "n_trials": 60}}
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        done = simulated.study(lambda *run: program(*run, seed), folder, dict.fromkeys("xyz", 0.9), **settings)
+    return done.runs, worth(done.winner.params, seed)
+
+
+def racing(scratch):
+    """Without racing and re-score, a study makes the runs that 0.1.0 made."""
+    print_header("program", "sampler", "runs before", "now", "share", "most", "winner before", "now", "difference")
+    before = {"search__prune": False, "pipeline__rescore": False}
+    for name in PROGRAMS:
+        for sampler in ("random", "optuna_tpe"):
+            old, new = (
+                np.array([raced_study(scratch, name, sampler, seed, **own) for seed in range(20)]).T
+                for own in (before, {})
+            )
+            gain, shares = new[1] - old[1], (new[0].sum() / old[0].sum(), (new[0] / old[0]).max())
+            runs = (f"{old[0].mean():.0f}", f"{new[0].mean():.0f}", *(f"{share:.0%}" for share in shares))
+            change = f"{gain.mean():+.3f} ± {gain.std(ddof=1) / len(gain) ** 0.5:.3f}"
+            print_row(name, sampler, *runs, f"{old[1].mean():.3f}", f"{new[1].mean():.3f}", change)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, jobs, cluster)}
+    parts = {part.__name__: part for part in (overhead, jobs, cluster, verdicts, racing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     with tempfile.TemporaryDirectory() as scratch:

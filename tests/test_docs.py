@@ -11,7 +11,7 @@ from helpers import SMALL, cli, sets
 from blindtune import limits
 from blindtune.api.running import plan
 from blindtune.config import schema
-from blindtune.config.loader import Request, input_paths, load, parse_space
+from blindtune.config.loader import Request, input_paths, load
 from blindtune.config.mode import all_modes
 from blindtune.config.parsing import flatten, validate
 from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS
@@ -44,10 +44,10 @@ def blocks(page, language):
 @pytest.mark.parametrize("block", [block for page in PAGES for block in blocks(page, "toml")], ids=lambda b: b[:20])
 def test_every_toml_block_loads(block, tmp_path):
     content = tomllib.loads(block)
-    if "parameters" in content:
-        assert parse_space(content, "docs").parameters
-    elif "weights" in content or "folds" in content:
-        assert validate(Objective if "weights" in content else schema.FoldFile, content, "docs")
+    if "weights" in content:
+        assert validate(Objective, content, "docs")
+    elif content.keys() == {"folds"}:
+        assert validate(schema.FoldFile, content, "docs")
     else:
         (tmp_path / "run.toml").write_text(block)
         for key, name in flatten(content):

@@ -70,6 +70,8 @@ def test_folds_are_reruns_on_reduced_copies(tmp_path, mode, labels):
         ("pass", "missing output"),
         ("report(other=1)", "missing output: no metric m"),
         ("report(m=float('nan'))", "metric m is NaN"),
+        ("report(m='high')", 'metric m is "high", not a finite number'),
+        ("report(m=None)", "metric m is null"),
         ("(out / 'metrics.json').write_text('{')", "unreadable output"),
         ("(out / 'a_qc.csv').write_text('mjd,y\\n1,2\\n')", "unreadable output"),
         ("os.kill(os.getpid(), 9)", "killed by signal 9"),

@@ -1,13 +1,18 @@
 """Driving `pleb`, against a stand-in that has the habits of the real one."""
 
+import json
 import os
 import subprocess
 import sys
+import tarfile
+import tomllib
 
 import pytest
+import tomli_w
 from helpers import read_csv, read_json
 
 import blindtune
+from blindtune.api.running import plan
 from blindtune.errors import StudyFailed
 
 STAND_IN = f"""#!{sys.executable} -S
@@ -24,6 +29,9 @@ git = ["git", "-C", settings["home_dir"]]
 subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "step"], check=True)
 out = pathlib.Path(settings["results_dir"], settings["outdir_name"], "main/qc/main")
 out.mkdir(parents=True)
+if settings["pqc_fdr_q"] > 0.99:
+    rows = 'pulsar\\tqc_status\\tqc_error\\nP\\tpqc_failed\\t"Traceback:\\n  File x\\nValueError: no clock"\\n'
+    (out.parent / "qc_summary.tsv").write_text(rows)
 for pulsar in settings["pulsars"] * (settings["pqc_fdr_q"] < 0.9):
     tim = subprocess.check_output([*git, "show", f"main:{{settings['dataset_name']}}/{{pulsar}}/a.tim"], text=True)
     days = [line.split()[2] for line in tim.splitlines()]
@@ -76,6 +84,30 @@ def test_pleb_runs_on_folds_and_never_writes_to_the_users_repository(run, mode):
 def test_a_missing_pulsar_fails_the_trial(run):
     with pytest.raises(StudyFailed, match="no QC table for pulsar P"):
         blindtune.run(run, settings={"optimize.fixed_overrides.pqc_fdr_q": 0.95})
+
+
+def test_a_failure_of_pqc_gives_its_cause(run):
+    with pytest.raises(StudyFailed, match="PQC failed on pulsar P: ValueError: no clock"):
+        blindtune.run(run, settings={"optimize.fixed_overrides.pqc_fdr_q": 0.995})
+
+
+@pytest.mark.parametrize("name", ["flat.toml", "flat.json", "nested.json"])
+def test_a_run_file_may_be_json_and_may_lack_its_table(run, name):
+    keys = tomllib.loads(run.read_text())["optimize"] | {"fixed_overrides": {"pqc_step_enabled": True}}
+    unset = keys | {"baseline_run_dir": None, "seed": None, "workflow_file": ""}
+    texts = {"flat.toml": tomli_w.dumps(keys), "flat.json": json.dumps(unset)}
+    (run.parent / name).write_text(texts.get(name, json.dumps({"optimize": unset})))
+    (run.parent / "folds.toml").write_text('mode = "time_blocks"\nn_splits = 4')
+    config = plan(run.parent / name).config
+    assert (config.mode, config.seed, config.fixed) == ("pipeline", 12345, keys["fixed_overrides"])
+    assert (config.run.optimize.n_trials, config.folds.n_splits, config.run.search.prune) == (2, 4, False)
+
+
+def test_a_python_without_tar_filters_unpacks_the_data(run, monkeypatch):
+    monkeypatch.delattr(tarfile, "tar_filter", raising=False)
+    extract = tarfile.TarFile.extractall
+    monkeypatch.setattr(tarfile.TarFile, "extractall", lambda tar, path: extract(tar, path))
+    assert "12 TOAs" in plan(run).record.notes[0]
 
 
 def test_the_output_keeps_plebs_columns_and_keys(run, shared):

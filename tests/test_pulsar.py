@@ -21,7 +21,7 @@ from blindtune.modes.pipeline.spec import Columns
 
 
 def metrics(path, **columns):
-    return read_run([path], Columns(**columns), "mjd", "sys")["metrics"]
+    return read_run([path], Columns(**columns), "mjd", "sys").metrics
 
 
 def test_real_qc_tables_give_the_expected_metrics(shared):

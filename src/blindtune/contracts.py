@@ -100,6 +100,10 @@ class Evaluator(ABC):
         """A cheaper, rougher score to prune on, where there is one."""
         return None
 
+    async def race(self, fits: Fits, trial_id: int, params: Params, ranked: Sequence[Trial]) -> Measurement | None:
+        """Measure a setting step by step. If it will not beat the best of `ranked`, stop and give a rough score."""
+        return None
+
 
 class Searched(Protocol):
     """A finished search."""

@@ -49,7 +49,7 @@ class Objective(BaseModel):
         total = 0.0
         for key, bound in self.constraints.items():
             name, side = _constrained(key, metrics)
-            total += max(0.0, side * (metrics[name] - bound))
+            total += math.inf if math.isnan(metrics[name]) else max(0.0, side * (metrics[name] - bound))
         return total
 
     def needs(self, known: Collection[str]) -> list[str]:

@@ -12,7 +12,7 @@ from blindtune.api.execution import Controls, execute
 from blindtune.api.origin import restore_request
 from blindtune.api.plan import HeadStart, Plan, make_plan
 from blindtune.api.study import Study
-from blindtune.config.loader import Request, input_paths
+from blindtune.config.loader import RUN_FILE_SUFFIXES, Request, input_paths
 from blindtune.contracts import Given, Progress
 from blindtune.errors import InputError
 from blindtune.model import Json
@@ -38,7 +38,7 @@ def plan(
         raise InputError('labels: for a file, name the column with settings={"data.label": ...}.')
     elif not Path(source).exists():
         raise InputError(f"{source} does not exist. Name a run file or a table.")
-    elif Path(source).suffix.lower() == ".toml":
+    elif Path(source).suffix.lower() in RUN_FILE_SUFFIXES:
         run_file = Path(source)
     else:
         settings["data.path"] = source

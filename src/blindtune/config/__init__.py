@@ -1,1 +1,1 @@
-"""The four TOML files, parsed once into frozen objects."""
+"""The run file and its parts, parsed once into frozen objects."""

@@ -3,20 +3,23 @@
 import copy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import create_model
 
 from blindtune.config import schema
 from blindtune.config.mode import Mode, all_modes, mode_named
-from blindtune.config.parsing import WINDOWS_PATH, flatten, read_toml, set_dotted, validate
+from blindtune.config.parsing import WINDOWS_PATH, flatten, merged, read_toml_or_json, set_dotted, validate
 from blindtune.errors import InputError
 from blindtune.model import Json, Section
 from blindtune.objective import Objective
 from blindtune.space import Parameter, Space
 
 S = TypeVar("S", bound=Section)
-PARTS = ("search_space", "objective", "folds")
+RUN_FILE_SUFFIXES = (".toml", ".tml", ".json")
+PARTS = {"search_space": "parameters", "objective": "objective", "folds": "folds"}
+"""What may have a file of its own, and the table that holds it in the run file."""
+NO_TABLE = " If it is a table, save it as CSV or Parquet."
 OUT_OF_SCOPE = ("variant_strategy", "post_apply_", "baseline_run_dir", "backend_profile::")
 
 
@@ -38,7 +41,7 @@ class Config:
     source: str
     base: Path
     run: schema.RunFile
-    sections: dict[str, Any]
+    sections: dict[str, Section]
     space: Space | None
     objective: Objective | None
     objective_source: str
@@ -60,7 +63,7 @@ class Config:
         return dict(flatten(self.run.optimize.fixed_overrides))
 
     def section(self, kind: type[S]) -> S:
-        return self.sections[kind.key()]
+        return cast(S, self.sections[kind.key()])
 
     def path(self, name: str) -> Path:
         return _under(self.base, name)
@@ -84,23 +87,32 @@ def input_paths() -> list[str]:
 def load(request: Request, inherited: Json | None = None) -> Config:
     """`inherited` are dotted keys that take the place of today's defaults."""
     source = str(request.run_file or "settings")
-    raw = read_toml(request.run_file) if request.run_file else {}
+    raw = _read_run_file(request.run_file) if request.run_file else {}
     base = request.base or _base_folder(request.run_file, raw)
     if "data.path" in request.settings and isinstance(raw.get("data"), dict):
         raw["data"].pop("example", None)
+    for name in request.parts:
+        raw.pop(PARTS[name], None)
     for key, value in request.settings.items():
         set_dotted(raw, key, copy.deepcopy(value))
     _refuse_out_of_scope(raw, source)
-    run, sections = _parse_run(raw, inherited or {}, source)
+    optimize = validate(_run_model(), raw, source).optimize
     _check_paths(raw, base, source)
 
-    def part(name: str) -> tuple[Any, str]:
+    def part(name: str) -> tuple[Json | None, str]:
+        """Keys of the run file beat those of the part's own file."""
+        path, own = getattr(optimize, f"{name}_path"), raw.pop(PARTS[name], None)
         if name in request.parts:
-            return request.parts[name], name
-        path = getattr(run.optimize, f"{name}_path")
-        return (read_toml(_under(base, path)), str(_under(base, path))) if path else (None, source)
+            content, places = request.parts[name], [name]
+        else:
+            content, places = (read_toml_or_json(_under(base, path)), [str(_under(base, path))]) if path else ({}, [])
+        if own is None:
+            return (_as_file(name, content), places[0]) if places else (None, source)
+        own, place = (own, f"{source}: [objective]") if name == "objective" else ({PARTS[name]: own}, source)
+        return merged(_as_file(name, content), _as_file(name, own)), " with ".join([*places, place])
 
     (space, space_source), (objective, objective_source), (folds, folds_source) = map(part, PARTS)
+    run, sections = _parse_run(raw, folds or {}, inherited or {}, source)
     as_read = dict(zip(("run", *PARTS), (raw, space, objective, folds), strict=True))
     return Config(
         source=source,
@@ -116,11 +128,32 @@ def load(request: Request, inherited: Json | None = None) -> Config:
     )
 
 
+def _read_run_file(path: Path) -> Json:
+    """As PLEB reads it: the keys of `[optimize]` may stand without that table, and null is unset."""
+    try:
+        raw = read_toml_or_json(path)
+    except InputError as error:
+        raise InputError(f"{error}{NO_TABLE * (path.suffix.lower() == '.json')}") from None
+    if path.suffix.lower() == ".json" and not raw.keys() & {*_run_model().model_fields, *schema.Optimize.model_fields}:
+        raise InputError(f"{path}: it has no key of a run file.{NO_TABLE}")
+    if "optimize" not in raw:
+        loose = [key for key, value in raw.items() if key == "fixed_overrides" or not isinstance(value, dict)]
+        raw |= {"optimize": {key: raw.pop(key) for key in loose}} if loose else {}
+    if isinstance(raw.get("optimize"), dict):
+        raw["optimize"] = {key: value for key, value in raw["optimize"].items() if value is not None}
+    return raw
+
+
+def _as_file(part: str, content: Json) -> Json:
+    """One spelling of a part. PLEB lets a fold file go without its table."""
+    if part == "search_space" and isinstance(content.get("parameters"), dict):
+        return content | {"parameters": _join_dotted_names(content["parameters"])}
+    return {"folds": content} if part == "folds" and "folds" not in content else content
+
+
 def parse_space(raw: Json, source: str) -> Space:
     _refuse_out_of_scope(raw, source)
-    if isinstance(raw.get("parameters"), dict):
-        raw = raw | {"parameters": _join_dotted_names(raw["parameters"])}
-    return Space(validate(schema.SpaceFile, raw, source).parameters, source)
+    return Space(validate(schema.SpaceFile, _as_file("search_space", raw), source).parameters, source)
 
 
 def _join_dotted_names(tables: Json, prefix: str = "") -> Json:
@@ -146,19 +179,22 @@ def _parse_folds(raw: Json | None, mode: str, source: str) -> schema.Folds:
     return folds
 
 
-def _parse_run(raw: Json, inherited: Json, source: str) -> tuple[schema.RunFile, dict[str, Section]]:
-    modes = all_modes()
-    tables: dict[str, Any] = {kind.key(): (kind, kind()) for mode in modes.values() for kind in mode.sections}
-    model = create_model("RunFile", __base__=schema.RunFile, **tables)
-    validate(model, raw, source)
-    stated = dict(flatten(raw))
+def _run_model() -> type[schema.RunFile]:
+    """The run file with the tables of every mode."""
+    tables: dict[str, Any] = {kind.key(): (kind, kind()) for mode in all_modes().values() for kind in mode.sections}
+    tables |= dict.fromkeys(PARTS.values(), (Json, {}))
+    return create_model("RunFile", __base__=schema.RunFile, **tables)
+
+
+def _parse_run(raw: Json, folds: Json, inherited: Json, source: str) -> tuple[schema.RunFile, dict[str, Section]]:
+    modes, stated = all_modes(), dict(flatten(raw | folds))
     implied = (name for name, mode in modes.items() if {*stated, *raw} & {*mode.implied_by})
     name = stated.get("optimize.execution_mode") or next(implied, next(iter(modes)))
     mode, filled = mode_named(name, f"{source}: optimize.execution_mode"), copy.deepcopy(raw)
     for key, value in (mode.defaults(stated) | inherited | {"optimize.execution_mode": name}).items():
         if key not in stated:
             set_dotted(filled, key, value)
-    run = validate(model, filled, source)
+    run = validate(_run_model(), filled, source)
     _check_sections(raw, name, modes, source)
     if run.search.prune and not mode.prunes:
         raise InputError(f"{source}: search.prune: {name} mode cannot prune. Remove it.")

@@ -31,6 +31,8 @@ class Mode:
     revisable: tuple[str, ...] = ()
     """Keys that shape only the conclusion. When one changes, a study keeps its search and concludes again."""
     prunes: bool = False
+    preview_column: str = "first_pair_score"
+    """What trials.csv calls the rough score on which a trial may be pruned."""
     columns: tuple[str, ...] = ()
     """Keys of `Trial.extra` that are columns of trials.csv and keys of best_trial.json under their own names."""
     predictor: str | None = None

@@ -39,6 +39,10 @@ def read_json(path: Path) -> Json:
     return content
 
 
+def read_toml_or_json(path: Path) -> Json:
+    return read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
+
+
 def parse_assignment(text: str) -> tuple[str, Any]:
     """`KEY=VALUE`, where the value is TOML and a bare word is text."""
     key, equals, value = text.partition("=")
@@ -57,6 +61,12 @@ def set_dotted(table: Json, key: str, value: Any) -> None:
         if not isinstance(table, dict):
             raise InputError(f"{key}: {part} holds a value, so it cannot hold other keys.")
     table[last] = value
+
+
+def merged(under: Json, over: Json) -> Json:
+    """Table by table, at any depth."""
+    both = (key for key in over if isinstance(under.get(key), dict) and isinstance(over[key], dict))
+    return under | over | {key: merged(under[key], over[key]) for key in both}
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -31,6 +31,10 @@ class Rules:
         previews = [trial.preview for trial in seen if trial.preview is not None]
         return median(previews) if previews else None
 
+    def rivals(self, trial_id: int, seen: Sequence[Trial]) -> list[Trial]:
+        """The finished trials that this one races against, best first."""
+        return self._objective.ranked(seen) if self._may_prune(trial_id) else []
+
     def has_stalled(self, trial_id: int, seen: Sequence[Trial]) -> bool:
         if not self._may_stop(trial_id):
             return False

@@ -50,8 +50,8 @@ class Search:
                 self.stop_reason = point.reason
                 break
             self.points[trial_id] = point
-            threshold = self._rules.prune_threshold(trial_id, seen)
-            self._pending.append(asyncio.create_task(self._start(trial_id, point, threshold)))
+            threshold, rivals = self._rules.prune_threshold(trial_id, seen), self._rules.rivals(trial_id, seen)
+            self._pending.append(asyncio.create_task(self._start(trial_id, point, threshold, rivals)))
             await asyncio.sleep(0)
         if self.stop_reason == "n_trials" and n_trials == self._sampler.natural_length():
             self.stop_reason = "space_exhausted"
@@ -86,18 +86,21 @@ class Search:
                 return False
         return True
 
-    async def _start(self, trial_id: int, point: Params, threshold: float | None) -> Trial:
+    async def _start(self, trial_id: int, point: Params, threshold: float | None, rivals: list[Trial]) -> Trial:
         if trial_id in self.kept:
             return self._early.setdefault(trial_id, self.kept[trial_id])
-        trial = Trial(trial_id, point, self._sampler.space.resolve(point), "pruned")
+        trial, stopped = Trial(trial_id, point, self._sampler.space.resolve(point), "pruned"), None
         try:
             if self._sampler.run.search.prune:
                 trial = replace(trial, preview=await self._evaluator.preview(self._fits, trial.params))
+                stopped = await self._evaluator.race(self._fits, trial_id, trial.params, rivals)
         except FitFailed as failure:
             trial = self._failed(trial, failure)
         else:
             sign = self._objective.sign
-            if threshold is None or trial.preview is None or sign * trial.preview >= sign * threshold:
+            if stopped:
+                trial = replace(trial, preview=stopped.score, extra=stopped.extra)
+            elif threshold is None or trial.preview is None or sign * trial.preview >= sign * threshold:
                 trial = await self._complete(trial)
         self._early[trial_id] = trial
         return trial
@@ -112,7 +115,7 @@ class Search:
         return self._measured(trial, measurement)
 
     def _measured(self, trial: Trial, measurement: Measurement) -> Trial:
-        feasible = self._objective.violation(measurement.metrics) == 0
+        feasible = math.isfinite(measurement.score) and self._objective.violation(measurement.metrics) == 0
         return replace(trial, status="ok", feasible=feasible, **vars(measurement))
 
     def _failed(self, trial: Trial, failure: FitFailed) -> Trial:

@@ -25,7 +25,7 @@ def methods(record: Record, story: Story) -> list[Block]:
     versions = ", ".join(f"{name} {number}" for name, number in record.versions.items())
     paragraph = (
         f"Settings were chosen with blindtune from {count} trials (seed {optimize.seed}): {story.baseline_name}, "
-        f"then {sampler}. {story.method()} {_objective(record)} {_pruning(record)}Software: {versions}."
+        f"then {sampler}. {story.method()} {_objective(record)} {_pruning(record, story)}Software: {versions}."
     )
     citations = [*story.citations, *([OPTUNA, TPE] if uses_tpe else [])]
     cited: list[Block] = ["To cite:", Bullets(citations)] if citations else []
@@ -54,6 +54,6 @@ def _objective(record: Record) -> str:
     )
 
 
-def _pruning(record: Record) -> str:
+def _pruning(record: Record, story: Story) -> str:
     pruned = sum(trial.status == "pruned" for trial in record.trials)
-    return f"{pruned} trials were stopped after two fits for scoring below the median. " if pruned else ""
+    return f"{pruned} trials were stopped {story.pruning}. " if pruned else ""

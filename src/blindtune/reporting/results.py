@@ -84,14 +84,15 @@ def _extra(trial: Trial, columns: tuple[str, ...]) -> Json:
 
 def trials_csv(record: Record) -> str:
     on_front = {trial.trial_id for trial in front(record)}
-    columns = mode_named(record.mode).columns
+    mode = mode_named(record.mode)
+    columns = mode.columns
     rows = [
         {name: getattr(trial, name) for name in ("trial_id", "status", "score", "stage", "feasible", "error")}
         | {"pareto": trial.trial_id in on_front}
         | {name: trial.extra.get(name) for name in columns}
         | {f"param.{name}": value for name, value in trial.params.items()}
         | {f"metric.{name}": value for name, value in trial.metrics.items()}
-        | ({} if trial.preview is None else {"extra.first_pair_score": trial.preview})
+        | ({} if trial.preview is None else {f"extra.{mode.preview_column}": trial.preview})
         | {f"extra.{name}": value for name, value in _extra(trial, columns).items()}
         for trial in record.trials
     ]

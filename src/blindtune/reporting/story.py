@@ -13,6 +13,7 @@ class Story(ABC):
     """Of a study that has a best trial. Until it is complete, it has no findings."""
 
     baseline_name = "the library defaults"
+    pruning = "after two fits for scoring below the median"
     citations: tuple[str, ...] = ()
 
     def __init__(self, record: Record, best: Trial, folder: StudyFolder) -> None:

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import re
 import shlex
 import sys
@@ -11,12 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from blindtune.config.loader import Config
 from blindtune.config.parsing import flatten, set_dotted
 from blindtune.errors import listing, suggest
 from blindtune.model import Params
-from blindtune.modes.pipeline.datasets import Dataset, TableData, TimData, files_under, pulsars_under
-from blindtune.modes.pipeline.folds import DATA_MODES, plan_folds
+from blindtune.modes.pipeline.datasets import Dataset, TableData, TimData, pulsars_under
+from blindtune.modes.pipeline.folds import DATA_MODES, plan_removals
+from blindtune.modes.pipeline.inputs import takes_a_script
 from blindtune.modes.pipeline.program import Copies, Launch, Program, write_settings
 from blindtune.modes.pipeline.pulsar.workflow import Workflow
 from blindtune.modes.pipeline.spec import Pipeline
@@ -24,7 +26,6 @@ from blindtune.space import Space
 from blindtune.tables.table import Form
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][\w.-]*)\}")
-SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 
 
 class Command(Program):
@@ -40,9 +41,12 @@ class Command(Program):
         self._data = config.path(data) if (data := config.section(Pipeline).data) else None
         # An inactive or unset setting still needs a value where the command names it.
         self._fallbacks = {name: own.nearest(None) for name, own in space.parameters.items()}
-        self._fallbacks |= dict(flatten(self.base_settings))
+        self._stated = dict(flatten(self.base_settings)) | dict(flatten(config.section(Pipeline).defaults))
+        self._fallbacks |= self._stated
         self._check(space)
-        self._track_named_files()
+        if self._data:
+            self.inputs.track(self._data)
+        self.inputs.track_command(self._arguments)
 
     def _check(self, space: Space) -> None:
         config, names = self.config, [*space.parameters, *self.config.fixed]
@@ -67,18 +71,12 @@ class Command(Program):
             raise config.error("pipeline.data", "{data} and folds need it. Name a table or a par/tim folder.")
         if reduces and "data" not in used:
             raise config.error("pipeline.command", "without {data} a fold would remove nothing. Add it.")
+        unset = [name for name, own in space.parameters.items() if own.count > 1 and name not in self._stated]
+        if guessed := [f"{name} = {_word(self._fallbacks[name])}" for name in unset if f"param.{name}" in used]:
+            self.notes.append(f"Trial 0 runs with {listing(guessed)}. Give your own values in pipeline.defaults.")
         unused = [name for name in space.parameters if f"param.{name}" not in used]
         if unused and not used & {"config", "flags", "workflow"}:
             self.notes.append(f"The command does not pass these settings to the program: {listing(unused)}.")
-
-    def _track_named_files(self) -> None:
-        for argument in self._arguments:
-            path = self.config.base / argument.rpartition("=")[2]
-            if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name that is too long)
-                self.track(path)
-        if self._data:
-            for path in files_under(self._data) if self._data.is_dir() else [self._data]:
-                self.track(path)
 
     def plan_copies(self) -> Copies:
         config, data = self.config, self._data
@@ -89,16 +87,16 @@ class Command(Program):
             named = chosen if isinstance(chosen, list) else [name for name in present if name in mentions]
             self.pulsars = named or present
         if data is None or config.folds.mode not in DATA_MODES:
-            return Copies([], [])
+            return Copies([], {})
         form = Form(**config.section(Pipeline).form(), section="pipeline", expected=(config.folds.time_col,))
         dataset: Dataset = TimData(data, self.pulsars) if data.is_dir() else TableData(data, form)
-        folds = plan_folds(dataset, config.folds, config.seed, config.folds_source)
+        labels, removals = plan_removals(dataset, config.folds, config.seed, config.folds_source)
         self.notes += dataset.notes
 
-        def write(removed: Any, folder: Path) -> None:
+        def write(removed: np.ndarray, folder: Path) -> None:
             dataset.write_without(removed, folder / data.resolve().name)
 
-        return Copies([fold.label for fold in folds], [partial(write, fold.removed) for fold in folds])
+        return Copies(labels, {name: partial(write, removed) for name, removed in removals.items()})
 
     def command(self, launch: Launch) -> list[str]:
         data = launch.data / self._data.resolve().name if launch.data and self._data else self._data
@@ -120,7 +118,7 @@ class Command(Program):
         for argument in self._arguments:
             if argument == "{flags}":
                 arguments += self._flags(settings)
-            elif _takes_a_script(arguments):
+            elif takes_a_script(arguments):
                 arguments.append(_fill(argument, {key: shlex.quote(text) for key, text in values.items()}))
             else:
                 arguments.append(_fill(argument, values))
@@ -142,11 +140,6 @@ class Command(Program):
                 yield f"{flag}={_word(value)}"
             else:
                 yield from (flag, _word(value))
-
-
-def _takes_a_script(arguments: list[str]) -> bool:
-    is_shell = any(Path(argument).name in SHELLS for argument in arguments)
-    return is_shell and re.fullmatch(r"-[a-z]*c", arguments[-1]) is not None
 
 
 def _fill(template: str, values: dict[str, str]) -> str:

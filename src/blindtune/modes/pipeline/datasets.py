@@ -10,6 +10,7 @@ import numpy as np
 
 from blindtune.errors import InputError, listing, suggest
 from blindtune.modes.pipeline.pulsar.tim import TimTree
+from blindtune.store.folder import RECORDS
 from blindtune.tables.copying import copy_without
 from blindtune.tables.numbers import Numbers
 from blindtune.tables.reader import read_table
@@ -109,7 +110,7 @@ def files_under(folder: Path) -> list[Path]:
     found, visited = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
-        if here.resolve() in visited or (here / "_state" / "lock").exists():
+        if here.resolve() in visited or any((here / "_state" / name).exists() for name in ("lock", *RECORDS)):
             folders.clear()
             continue
         visited.add(here.resolve())

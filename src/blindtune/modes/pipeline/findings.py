@@ -1,13 +1,53 @@
-"""What a pipeline study keeps for its report."""
+"""What a pipeline study keeps of each run, and for its report."""
+
+from typing import Literal
 
 import numpy as np
 
-from blindtune.model import Value
+from blindtune.model import Metrics, Value
+
+Verdict = Literal["better", "unclear", "no_better"]
+
+
+class Run(Value):
+    """The arrays have an entry for each row of the QC tables, if there are any."""
+
+    metrics: Metrics
+    texts: dict[str, str] = {}
+    """What the program reported that is not a finite number."""
+    rows: np.ndarray | None = None
+    """A hash that tells a row from all others, and is the same in every fold."""
+    time: np.ndarray | None = None
+    residual: np.ndarray | None = None
+    bad: np.ndarray | None = None
+    member: np.ndarray | None = None
+
+
+class Lead(Value):
+    """Over trial 0, with its 95% interval. Positive is better, also where the score is minimised."""
+
+    mean: float
+    low: float
+    high: float
+    n_folds: int
+    in_rows: bool
+    """Whether the interval allows for the luck of the rows, which all folds share."""
+
+
+class Rescore(Value):
+    verdict: Verdict = "unclear"
+    challenger: int = 0
+    """The trial that was set against trial 0; 0 if none beat it in the search."""
+    lead: Lead | None = None
+    doubt: str | None = None
+    """Why there is no lead to give."""
 
 
 class Findings(Value):
     inert: list[str]
     """The tuned settings that never changed the output."""
+    rescore: Rescore | None = None
+    """Format 1 had none."""
 
 
 class Drawn(Value):

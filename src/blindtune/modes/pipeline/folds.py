@@ -1,10 +1,10 @@
 """Which rows each fold holds out."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
+from blindtune.config.schema import Folds
 from blindtune.errors import InputError
 from blindtune.limits import MAX_FOLDS
 from blindtune.modes.pipeline.datasets import Dataset
@@ -12,19 +12,13 @@ from blindtune.seeds import derive_seed
 
 DATA_MODES = ("time_blocks", "backend_holdout", "subsets")
 """The fold modes that remove rows."""
-
-
-class Scheme(Protocol):
-    @property
-    def mode(self) -> str: ...
-    @property
-    def n_splits(self) -> int: ...
-    @property
-    def fraction(self) -> float: ...
-    @property
-    def time_col(self) -> str: ...
-    @property
-    def backend_col(self) -> str: ...
+FRESH_MODES = ("time_blocks", "subsets", "repeats")
+"""Those that can make new folds after the search."""
+FINAL, TWINS, HEAT = range(8), range(8, 16), range(16, 19)
+"""The fresh folds that give the verdict, a twin of each, and those that choose among the leaders."""
+PIECES = 4
+"""A fresh time fold holds out this many shorter blocks. Whole blocks, however shifted, give too few distinct folds."""
+FULL = "full"
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,48 @@ class Fold:
     removed: np.ndarray
 
 
-def plan_folds(data: Dataset, scheme: Scheme, seed: int, source: str) -> list[Fold]:
+def fold_name(number: int) -> str:
+    return f"fold_{number:02}"
+
+
+def fresh_name(number: int) -> str:
+    return f"fresh_{number:02}"
+
+
+def overlap(scheme: Folds, n_folds: int) -> float:
+    """The rows that a fold keeps, over those that it drops."""
+    if scheme.mode == "subsets":
+        return scheme.fraction / (1 - scheme.fraction)
+    return n_folds - 1 if scheme.mode in DATA_MODES else 0
+
+
+def plan_removals(data: Dataset, scheme: Folds, seed: int, source: str) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The labels of the search's folds, and the rows that each copy of the data lacks, by its folder's name."""
+    if scheme.mode not in DATA_MODES:
+        return [], {}
+    folds = plan_folds(data, scheme, seed, source)
+    fresh = _fresh_folds(data, scheme, seed) if scheme.mode in FRESH_MODES else {}
+    removals = {fold_name(n): fold.removed for n, fold in enumerate(folds)}
+    return [fold.label for fold in folds], removals | {fresh_name(n): removed for n, removed in fresh.items()}
+
+
+def _fresh_folds(data: Dataset, scheme: Folds, seed: int) -> dict[int, np.ndarray]:
+    count, random = len(data), np.random.default_rng(derive_seed(seed, "fresh folds"))
+    in_time = np.argsort(data.times(scheme.time_col), kind="stable") if scheme.mode == "time_blocks" else None
+    held_out = {}
+    for number in (*FINAL, *HEAT):
+        if in_time is None:
+            held_out[number] = random.permutation(count)[round(scheme.fraction * count) :]
+        else:
+            pieces = min(PIECES, count // scheme.n_splits)
+            blocks = np.array_split(np.roll(in_time, random.integers(count)), pieces * scheme.n_splits)
+            held_out[number] = np.concatenate([blocks[n] for n in random.permutation(len(blocks))[:pieces]])
+    # A twin keeps one row more.
+    held_out |= {twin: random.permutation(held_out[number])[1:] for number, twin in zip(FINAL, TWINS, strict=True)}
+    return {number: np.isin(np.arange(count), rows) for number, rows in held_out.items()}
+
+
+def plan_folds(data: Dataset, scheme: Folds, seed: int, source: str) -> list[Fold]:
     count = len(data)
     if scheme.mode == "backend_holdout":
         backends = np.array(data.backends(scheme.backend_col))

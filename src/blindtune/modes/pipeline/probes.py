@@ -14,8 +14,8 @@ Probe = Callable[[str, Params, Trial], Awaitable[bool]]
 
 
 async def inert_settings(space: Space, trials: Sequence[Trial], probe: Probe | None) -> list[str]:
-    """`trials` are the finished ones, best first."""
-    if len(trials) < FEWEST_TRIALS:
+    """`trials` are in order, best first."""
+    if sum(trial.status == "ok" for trial in trials) < FEWEST_TRIALS:
         return []
     names = [name for name, own in space.parameters.items() if own.count > 1]
     verdicts = await asyncio.gather(*(_is_inert(space, name, trials, probe) for name in names))
@@ -23,10 +23,11 @@ async def inert_settings(space: Space, trials: Sequence[Trial], probe: Probe | N
 
 
 async def _is_inert(space: Space, name: str, trials: Sequence[Trial], probe: Probe | None) -> bool:
-    active = [trial for trial in trials if name in trial.params]
+    active = [trial for trial in trials if name in trial.params and trial.status == "ok"]
     if len({identity(trial.params[name]) for trial in active}) < 2:
         return False
-    if len({tuple(trial.extra["_outputs"]) for trial in active}) == 1:
+    # A trial that failed or was stopped gave another output, which may have been this setting's doing.
+    if len({tuple(trial.extra.get("_outputs", ())) for trial in trials if name in trial.params}) == 1:
         return True
     twins = defaultdict(list)
     for trial in active:

@@ -1,6 +1,5 @@
 """What the pipeline target needs to know of a program."""
 
-import hashlib
 import json
 import shutil
 from abc import ABC, abstractmethod
@@ -12,8 +11,10 @@ from typing import Any
 import tomli_w
 
 from blindtune.config.loader import Config
-from blindtune.config.parsing import parse_assignment, read_json, read_toml, set_dotted
-from blindtune.model import Params
+from blindtune.config.parsing import parse_assignment, read_toml_or_json, set_dotted
+from blindtune.model import Json, Params
+from blindtune.modes.pipeline.inputs import Inputs
+from blindtune.modes.pipeline.spec import Pipeline
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Launch:
         return self.folder / "out"
 
     @property
+    def stdout(self) -> Path:
+        return self.folder / "stdout.log"
+
+    @property
     def scratch(self) -> Path:
         """Removed when the run ends."""
         return self.folder / "scratch"
@@ -41,17 +46,26 @@ Writer = Callable[[Path], None]
 
 @dataclass(frozen=True)
 class Copies:
-    """The datasets to build once for a study. Each writer is given the folder to fill."""
+    """The datasets of a study, each built when a run first needs it. Each writer is given the folder to fill."""
 
     labels: list[str]
-    folds: list[Writer]
-    full: Writer | None = None
+    """Of the search's folds."""
+    writers: dict[str, Writer]
+    """By the name of the folder."""
+
+    def build(self, folder: Path) -> None:
+        if not folder.exists():
+            scratch = folder.with_suffix(".tmp")
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir(parents=True)
+            self.writers[folder.name](scratch)
+            scratch.rename(folder)
 
 
 class Program(ABC):
     """Goes to the workers, so it holds paths and settings but no data."""
 
-    base_settings: dict[str, Any]
+    base_settings: Json
     """The base config, as the program would see it without us."""
     pulsars: Sequence[str] = ()
     """Those that must each get a QC table."""
@@ -60,7 +74,11 @@ class Program(ABC):
     def __init__(self, config: Config) -> None:
         self.config = config
         self.notes: list[str] = []
-        self.inputs: dict[str, Any] = {}
+        self.inputs = Inputs(config.base)
+        for name in config.section(Pipeline).inputs:
+            if not config.path(name).exists():
+                raise config.error("pipeline.inputs", f"{config.path(name)} does not exist. Correct the path.")
+            self.inputs.track(config.path(name))
 
     @abstractmethod
     def plan_copies(self) -> Copies:
@@ -70,15 +88,13 @@ class Program(ABC):
     def command(self, launch: Launch) -> list[str]:
         """Write the files that this run needs into its folder, and give the argument list."""
 
-    def track(self, path: Path) -> None:
-        """Make a resume depend on a file's content."""
-        with path.open("rb") as file:
-            name = path.relative_to(self.config.base) if path.is_relative_to(self.config.base) else path.name
-            self.inputs[f"file {name}"] = hashlib.file_digest(file, "sha256").hexdigest()
+    def check_run(self, launch: Launch) -> None:
+        """Raise FitFailed for a run that went wrong although it exited with 0."""
+        return
 
-    def read_settings(self, path: Path) -> dict[str, Any]:
-        settings = read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
-        self.track(path)
+    def read_settings(self, path: Path) -> Json:
+        settings = read_toml_or_json(path)
+        self.inputs.track(path)
         return settings
 
     def require_program(self, name: str, key: str) -> None:
@@ -87,7 +103,7 @@ class Program(ABC):
             raise self.config.error(key, f"the program {name!r} is not {where}. Install it, or correct the name.")
 
 
-def write_settings(path: Path, settings: dict[str, Any]) -> Path:
+def write_settings(path: Path, settings: Json) -> Path:
     text = json.dumps(settings, indent=2) if path.suffix.lower() == ".json" else tomli_w.dumps(settings)
     path.write_text(text, encoding="utf-8")
     return path
@@ -98,6 +114,6 @@ def assignment(key: str, value: Any) -> str:
     return f"{key}={json.dumps(value, ensure_ascii=False)}"
 
 
-def apply_assignments(settings: dict[str, Any], assignments: Sequence[str]) -> None:
+def apply_assignments(settings: Json, assignments: Sequence[str]) -> None:
     for text in assignments:
         set_dotted(settings, *parse_assignment(str(text)))

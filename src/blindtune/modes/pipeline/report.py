@@ -1,17 +1,16 @@
 """The report of a pipeline or workflow study."""
 
 from collections.abc import Iterator
-from functools import partial
-from statistics import fmean, stdev
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from blindtune.config.schema import Folds, Optimize
 from blindtune.errors import listing
-from blindtune.model import Trial
-from blindtune.modes.pipeline.findings import Drawn, Findings
-from blindtune.objective import Objective
-from blindtune.reporting.document import Block, Grid, Heading, Picture
+from blindtune.modes.pipeline.findings import Drawn, Findings, Lead, Rescore
+from blindtune.modes.pipeline.spec import Pipeline
+from blindtune.reporting.document import Block, Grid, Heading, Picture, shown
 from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, WIDTH, panels, shared_legend
 from blindtune.reporting.story import Story
 
@@ -24,45 +23,65 @@ FOLDS = {
     "subsets": "on {n} random subsets of {fraction:.0%} of the rows",
     "repeats": "with {n} other seeds",
 }
+FRESH = {
+    "time_blocks": "new folds, which hold out shifted and shorter blocks of time",
+    "subsets": "new subsets",
+    "repeats": "new seeds",
+}
 
 
 class PipelineStory(Story):
     baseline_name = "the base config"
+    pruning = "before their last fold, as paired differences from the leaders left them little chance of winning"
+
+    @cached_property
+    def _findings(self) -> Findings:
+        return Findings.model_validate(self.record.findings)
 
     def answer(self) -> Iterator[str]:
-        yield self.winner_line()
-        yield self.gain_line()
-        if lead := self._lead():
-            name, *_, share = max(lead, key=lambda row: self._objective.sign * row[-1])
-            yield f"The largest part of the lead comes from {name} ({share:+.3g})."
-        yield from self._sureness()
+        rescore = self._findings.rescore
+        if rescore and rescore.verdict == "no_better":
+            yield from self._keep(rescore)
+        else:
+            yield self.winner_line()
+            yield from self._gain(rescore)
         yield from self._warnings()
         if self.best.trial_id:
-            where = "best_overrides.toml" if self.record.settings["optimize"]["write_best_config"] else "these settings"
+            where = "best_overrides.toml" if self.record.section(Optimize).write_best_config else "these settings"
             yield f"Next: check the winner's output in {self.best.extra['run_dir']}, and add {where} to your config."
 
-    @property
-    def _objective(self) -> Objective:
-        return self.record.objective
-
-    def _sureness(self) -> Iterator[str]:
-        if self.baseline is None or self.baseline is self.best or not self.best.fold_summaries:
-            yield from self.runner_up_line()
-            yield from (
-                [] if self.best.fold_summaries else ["There were no folds, so nothing shows how robust the choice is."]
-            )
+    def _keep(self, rescore: Rescore) -> Iterator[str]:
+        score = shown(self.best.score)
+        if rescore.lead is None:
+            yield f"Keep your settings: no trial did better than trial 0, the base config, which scored {score}."
             return
-        objective = self._objective
-        pairs = zip(self._fold_scores(self.best), self._fold_scores(self.baseline), strict=True)
-        leads = [objective.sign * (ours - theirs) for ours, theirs in pairs]
-        clear = len(leads) > 1 and fmean(leads) > 2 * stdev(leads) / len(leads) ** 0.5
-        yield (
-            f"It beats the base config in {sum(lead > 0 for lead in leads)} of {len(leads)} folds; the lead is "
-            f"{'larger than' if clear else 'within'} the noise between folds."
-        )
+        challenger = self.record.trials[rescore.challenger]
+        yield "Keep your settings: the search's lead over trial 0, the base config, did not hold."
+        yield f"In the search, trial {challenger.trial_id} scored {shown(challenger.score)} against {score}."
+        yield f"Verdict: no better. {self._lead_line(rescore.lead)}"
 
-    def _fold_scores(self, trial: Trial) -> list[float]:
-        return [self._objective.score(trial.metrics | fold["metrics"]) for fold in trial.fold_summaries]
+    def _gain(self, rescore: Rescore | None) -> Iterator[str]:
+        if rescore and rescore.lead:
+            luck = " So the lead may be luck." * (rescore.verdict == "unclear" and rescore.lead.mean > 0)
+            yield f"Verdict: {rescore.verdict}. {self._lead_line(rescore.lead)}{luck}"
+        elif rescore:
+            yield f"Verdict: unclear. Any lead over the base config is unconfirmed: {rescore.doubt}."
+        yield self.gain_line()
+        if (top := self.record.objective.ranked(self.record.trials)[0]) is not self.best:
+            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but fell behind on new folds."
+        if lead := self._lead():
+            name, *_, share = max(lead, key=lambda row: self.record.objective.sign * row[-1])
+            yield f"The largest part of that change comes from {name} ({share:+.3g})."
+        if rescore is None and self.best.trial_id:
+            yield "The lead was not tested on fresh folds, so it may be luck."
+
+    def _lead_line(self, lead: Lead) -> str:
+        where = FRESH.get(self.record.section(Folds).mode, "folds of the search").split(",")[0]
+        allowing = ", allowing for the number of trials and for the rows that folds share" * lead.in_rows
+        return (
+            f"On {lead.n_folds} {where}, its lead over the base config is {lead.mean:+.3g} "
+            f"(95% interval {lead.low:+.3g} to {lead.high:+.3g}{allowing})."
+        )
 
     def _warnings(self) -> Iterator[str]:
         metrics = self.best.metrics
@@ -75,7 +94,7 @@ class PipelineStory(Story):
             )
         if (in_events := metrics.get("full_event_fraction", 0)) > 0.9:
             yield f"Warning: the winner puts nearly everything in events ({in_events:.0%} of the rows)."
-        if inert := Findings.model_validate(self.record.findings).inert:
+        if inert := self._findings.inert:
             yield (
                 f"Warning: {listing(inert)} never changed the output, so the winner's value means nothing. "
                 "Check that the program reads the setting."
@@ -85,7 +104,7 @@ class PipelineStory(Story):
         """Each metric's part: how far the score moves when that metric alone goes from trial 0's to the winner's."""
         if self.baseline is None or self.baseline is self.best:
             return []
-        objective, before, after = self._objective, self.baseline.metrics, self.best.metrics
+        objective, before, after = self.record.objective, self.baseline.metrics, self.best.metrics
         return [
             [
                 name,
@@ -147,17 +166,23 @@ class PipelineStory(Story):
             (rows.bad, "flagged", {"color": RED, "s": 26, "marker": "x"}),
         ):
             axes.scatter(rows.time[chosen], rows.residual[chosen], label=f"{title} ({chosen.sum():,})", **style)
-        own = self.record.settings["pipeline"]["columns"]
+        own = self.record.section(Pipeline).columns
         axes.set(
-            xlabel=own["time"] or self.record.settings["folds"]["time_col"],
-            ylabel=own["residual"] or "residual (µs)",
+            xlabel=own.time or self.record.section(Folds).time_col,
+            ylabel=own.residual or "residual (µs)",
         )
         shared_legend(figure, axes)
 
     def method(self) -> str:
-        folds = self.record.settings["folds"]
-        reruns = FOLDS[folds["mode"]].format(n=len(self.best.fold_summaries), fraction=folds["fraction"])
-        program = "The program" if self.record.settings["pipeline"]["command"] else "PLEB"
-        return f"{program} was run with each setting on the full data" + (
-            f", and again {reruns}; metrics are means over those reruns." if reruns else "."
-        )
+        folds = self.record.section(Folds)
+        reruns = FOLDS[folds.mode].format(n=len(self.best.fold_summaries), fraction=folds.fraction)
+        program = "The program" if self.record.section(Pipeline).command else "PLEB"
+        text = f"{program} was run with each setting on the full data"
+        text += f", and again {reruns}; metrics are means over those reruns." if reruns else "."
+        rescore = self._findings.rescore if self.complete else None
+        if rescore and rescore.lead and folds.mode in FRESH:
+            text += (
+                f" The best of the leading trials then met the base config on {rescore.lead.n_folds} "
+                f"{FRESH[folds.mode]}; the interval is Student's, on their paired differences."
+            )
+        return text

@@ -1,18 +1,17 @@
 """One run of the program, in a worker: start it, wait, and read what it wrote."""
 
 import errno
-import math
 import os
 import shutil
 import signal
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from blindtune.config.parsing import read_json
 from blindtune.errors import FitFailed, FitKilled, InputError
-from blindtune.model import Metrics, Params
+from blindtune.model import Params
+from blindtune.modes.pipeline.findings import Run
+from blindtune.modes.pipeline.outputs import last_lines, read_outputs
 from blindtune.modes.pipeline.program import Launch, Program
 from blindtune.modes.pipeline.spec import Pipeline
 from blindtune.workers.lifeline import Tethered
@@ -29,7 +28,7 @@ class Site:
     study: Path
 
 
-def run_program(site: Site, run_dir: str, settings: Params, data: str | None, seed: int) -> dict[str, Any]:
+def run_program(site: Site, run_dir: str, settings: Params, data: str | None, seed: int) -> Run:
     """`run_dir` and `data` are relative to the study folder, so that a moved study finds its stored runs."""
     launch = Launch(site.study / run_dir, settings, site.study / data if data else None, seed)
     shutil.rmtree(launch.folder, ignore_errors=True)  # what a killed attempt left
@@ -37,7 +36,7 @@ def run_program(site: Site, run_dir: str, settings: Params, data: str | None, se
     log = launch.folder / "stderr.log"
     try:
         _execute(site.program, launch, log)
-        result = _read_outputs(site.program, launch)
+        result = read_outputs(site.program, launch)
     except FitFailed as failure:
         if shutil.disk_usage(site.study).free < FULL_DISK_BYTES:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
@@ -51,7 +50,7 @@ def run_program(site: Site, run_dir: str, settings: Params, data: str | None, se
 
 def _execute(program: Program, launch: Launch, log: Path) -> None:
     command, timeout = program.command(launch), program.config.section(Pipeline).timeout_s
-    with (launch.folder / "stdout.log").open("wb") as stdout, log.open("wb") as stderr:
+    with launch.stdout.open("wb") as stdout, log.open("wb") as stderr:
         try:
             child = Tethered(command, cwd=program.config.base, stdout=stdout, stderr=stderr)
         except (FileNotFoundError, PermissionError, ValueError) as error:
@@ -81,47 +80,5 @@ def _execute(program: Program, launch: Launch, log: Path) -> None:
         raise (FitKilled if -status in FROM_OUTSIDE or status - 128 in FROM_OUTSIDE else FitFailed)(reason)
 
 
-def _read_outputs(program: Program, launch: Launch) -> dict[str, Any]:
-    own = launch.out_dir / "metrics.json"
-    tables = sorted(path for path in launch.out_dir.rglob("*") if path.name.endswith(("_qc.csv", "_qc.csv.gz")))
-    # Tables named after no pulsar at all may each hold several.
-    by_pulsar = not program.reports_own_metrics or any(p in t.name for p in program.pulsars for t in tables)
-    for pulsar in program.pulsars if by_pulsar else ():
-        if not any(pulsar in table.name for table in tables):
-            raise FitFailed(f"missing output: no QC table for pulsar {pulsar}")
-    if not tables and not own.exists():
-        raise FitFailed("missing output: neither metrics.json nor a *_qc.csv table was written")
-    try:
-        result = _read_tables(program, tables) if tables else {"metrics": {}}
-        result["metrics"] |= _read_metrics(own) if own.exists() else {}
-    except InputError as error:
-        problem = str(error).replace(f"{launch.out_dir}/", "").rstrip(".")
-        raise FitFailed(f"unreadable output: {problem}") from None
-    return result
-
-
-def _read_tables(program: Program, tables: list[Path]) -> dict[str, Any]:
-    from blindtune.modes.pipeline.pulsar.qc_table import read_run
-
-    config = program.config
-    backend = (program.base_settings | config.fixed).get("pqc_backend_col", config.folds.backend_col)
-    return read_run(tables, config.section(Pipeline).columns, config.folds.time_col, str(backend))
-
-
-def _read_metrics(path: Path) -> Metrics:
-    metrics = read_json(path)
-    for name, value in metrics.items():
-        if not isinstance(value, int | float | None):
-            raise InputError(f"{path}: {name} is not a number")
-        if value is None or not abs(value) < 1e300 or math.isnan(value):
-            raise FitFailed(f"metric {name} is NaN or infinite")
-    return {name: float(value) for name, value in metrics.items()}
-
-
 def _tail(log: Path) -> str:
-    if not log.exists():
-        return ""
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - TAIL_BYTES))
-        lines = file.read().decode(errors="replace").splitlines()[-TAIL_LINES:]
-    return "\n".join(f"  {line}" for line in lines)
+    return "\n".join(f"  {line}" for line in last_lines(log, TAIL_BYTES)[-TAIL_LINES:]) if log.exists() else ""

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from blindtune.config.mode import Mode
-from blindtune.model import Section
+from blindtune.model import Json, Section
 from blindtune.tables.spec import Reading
 
 
@@ -27,10 +27,25 @@ class Columns(Section):
 class Pipeline(Reading):
     command: list[str] | None = Field(None, min_length=1)
     data: str | None = None
+    defaults: dict[str, JsonValue] = {}
+    inputs: list[str] = []
     timeout_s: float | None = Field(None, gt=0, le=1e7)
     probe: bool = True
+    rescore: bool = True
     flags: dict[str, str | dict[Literal["true", "false"], str]] = {}
     columns: Columns = Columns()
+
+
+def _defaults(stated: Json) -> Json:
+    mode, n_splits = stated.get("folds.mode", "none"), stated.get("folds.n_splits", 3)
+    enough_folds = mode == "backend_holdout" or (mode != "none" and n_splits not in (1, 2))
+    # These want every score: to fill a table, to find a front, or to climb from a start that is not the best.
+    thorough = stated.get("optimize.sampler") in ("grid", "optuna_pareto") or any(
+        "walk.start." in key for key in stated
+    )
+    races = enough_folds and not thorough and "pipeline.command" in stated
+    as_pleb = {"optimize.sampler": "random", "optimize.seed": 12345, "optimize.jobs": 1}
+    return as_pleb | {"search.prune": races, "search.prune_from": 1}
 
 
 PIPELINE = Mode(
@@ -39,9 +54,11 @@ PIPELINE = Mode(
     sections=(Pipeline,),
     n_trials=20,
     fold_modes=("none", "time_blocks", "backend_holdout", "subsets", "repeats"),
-    defaults=lambda stated: {"optimize.sampler": "random", "optimize.seed": 12345, "optimize.jobs": 1},
+    defaults=_defaults,
     implied_by=("optimize.base_config_path", "pipeline"),
     paths=("pipeline.data",),
+    prunes=True,
+    preview_column="expected_score",
     columns=("run_dir",),
     starter=("pipeline",),
 )

@@ -1,5 +1,6 @@
 """Driving the `pleb` on the PATH, always on a private copy of its data."""
 
+import csv
 import re
 import shutil
 import tempfile
@@ -9,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from blindtune.config.loader import Config
-from blindtune.errors import InputError, suggest
-from blindtune.modes.pipeline.datasets import TimData, files_under
-from blindtune.modes.pipeline.folds import DATA_MODES, Fold, plan_folds
+from blindtune.errors import FitFailed, InputError, suggest
+from blindtune.modes.pipeline.datasets import TimData
+from blindtune.modes.pipeline.folds import FULL, plan_removals
 from blindtune.modes.pipeline.program import Copies, Launch, Program, assignment
 from blindtune.modes.pipeline.pulsar import repository
 from blindtune.modes.pipeline.pulsar.workflow import Workflow
@@ -54,8 +55,7 @@ class Pleb(Program):
         wanted = self._settings.get("branches") or [self._settings.get("reference_branch") or "main"]
         known = repository.branch_commits(self._home)
         if self._settings.get("readonly_materialized_dataset") is True or not known:
-            for path in files_under(self._home / self._dataset):
-                self.track(path)
+            self.inputs.track(self._home / self._dataset)
             return dict.fromkeys(reversed(wanted))
         for name in wanted:
             if name not in known:
@@ -64,21 +64,21 @@ class Pleb(Program):
         text = " ".join([str(self._settings), *(path.read_text(errors="replace") for path in files)])
         others = set(re.findall(r"[\w./+-]+", text)) & known.keys() - set(wanted)
         commits: dict[str, str | None] = {name: known[name] for name in [*sorted(others), *reversed(wanted)]}
-        self.inputs |= {f"data commit of branch {name}": commit for name, commit in commits.items()}
+        self.inputs.commits = {f"data commit of branch {name}": commit for name, commit in commits.items()}
         return commits
 
     def plan_copies(self) -> Copies:
         with tempfile.TemporaryDirectory() as scratch:
             data = self._unpack(list(self._commits)[-1], Path(scratch) / "tree")
-            self.pulsars, folds = data.pulsars, self._folds(data)
+            self.pulsars, (labels, removals) = data.pulsars, self._plan(data)
         self.notes += data.notes
-        writers = [partial(self._write_repository, fold.label) for fold in folds]
-        return Copies([fold.label for fold in folds], list(writers), partial(self._write_repository, None))
+        by_label = dict(zip(removals, labels, strict=False))
+        return Copies(
+            labels, {name: partial(self._write_repository, name, by_label.get(name)) for name in (*removals, FULL)}
+        )
 
-    def _folds(self, data: TimData) -> list[Fold]:
-        config = self.config
-        reduces = config.folds.mode in DATA_MODES
-        return plan_folds(data, config.folds, config.seed, config.folds_source) if reduces else []
+    def _plan(self, data: TimData) -> tuple[list[str], dict[str, np.ndarray]]:
+        return plan_removals(data, self.config.folds, self.config.seed, self.config.folds_source)
 
     def _unpack(self, branch: str, tree: Path) -> TimData:
         """A branch's files, less the pulsars that were not chosen."""
@@ -97,14 +97,29 @@ class Pleb(Program):
         except InputError as error:
             raise InputError(str(error).replace(str(tree), f"{self._home} (branch {branch})")) from None
 
-    def _write_repository(self, label: str | None, home: Path) -> None:
+    def _write_repository(self, name: str, label: str | None, home: Path) -> None:
         for branch in self._commits:
             with tempfile.TemporaryDirectory() as scratch:
                 tree = Path(scratch) / "tree"
                 data = self._unpack(branch, tree)
-                removed = {fold.label: fold.removed for fold in self._folds(data)}
-                data.remove_in_place(removed.get(label or "", np.zeros(len(data), bool)))
+                labels, removals = self._plan(data)
+                # A fold goes by its label, since another branch may have other backends.
+                removed = (
+                    dict(zip(labels, removals.values(), strict=False)).get(label)
+                    if label is not None
+                    else removals.get(name)
+                )
+                data.remove_in_place(np.zeros(len(data), bool) if removed is None else removed)
                 repository.commit_as_branch(home, tree, branch)
+
+    def check_run(self, launch: Launch) -> None:
+        """When PQC fails, pleb exits with 0 and tells the cause only in its summary."""
+        for summary in sorted(launch.out_dir.rglob("qc_summary.tsv")):
+            text = summary.read_text(errors="replace")
+            for row in csv.DictReader(text.splitlines(keepends=True), delimiter="\t", restval=""):
+                if row.get("qc_error") or row.get("qc_status", "").endswith("_failed"):
+                    cause = row.get("qc_error", "").strip().rpartition("\n")[2].replace(f"{launch.folder}/", "")
+                    raise FitFailed(f"PQC failed on pulsar {row.get('pulsar')}: {cause or 'no cause given':.300}")
 
     def command(self, launch: Launch) -> list[str]:
         assert launch.data is not None

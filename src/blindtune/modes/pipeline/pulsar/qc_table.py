@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from blindtune.errors import InputError
+from blindtune.modes.pipeline.findings import Run
 from blindtune.modes.pipeline.pulsar.qc import Checked, qc_metrics
 from blindtune.modes.pipeline.spec import Columns
 from blindtune.tables.numbers import Numbers
@@ -23,7 +23,7 @@ EVENT_FLAGS = ("solar_event_member", "orbital_phase_bad")
 MICROSECONDS = 1e6
 
 
-def read_run(paths: Sequence[Path], columns: Columns, time: str, backend: str) -> dict[str, Any]:
+def read_run(paths: Sequence[Path], columns: Columns, time: str, backend: str) -> Run:
     """The metrics of one run's tables, and for each row its identity, time, residual and flags."""
     parts, keys = [], []
     for path in paths:
@@ -34,14 +34,14 @@ def read_run(paths: Sequence[Path], columns: Columns, time: str, backend: str) -
     rows = pd.concat([pd.util.hash_pandas_object(identity, index=False) for identity in keys], ignore_index=True)
     unique_rows = rows.to_numpy() + rows.groupby(rows).cumcount().to_numpy(np.uint64)
     residuals = [np.full(len(part.bad), np.nan) if part.residual is None else part.residual for part in parts]
-    return {
-        "metrics": qc_metrics(parts),
-        "rows": unique_rows,
-        "bad": np.concatenate([part.bad for part in parts]),
-        "member": np.concatenate([part.member for part in parts]),
-        "time": np.concatenate([part.time for part in parts]),
-        "residual": np.concatenate(residuals).astype(np.float32),
-    }
+    return Run(
+        metrics=qc_metrics(parts),
+        rows=unique_rows,
+        bad=np.concatenate([part.bad for part in parts]),
+        member=np.concatenate([part.member for part in parts]),
+        time=np.concatenate([part.time for part in parts]),
+        residual=np.concatenate(residuals).astype(np.float32),
+    )
 
 
 class QcTable:

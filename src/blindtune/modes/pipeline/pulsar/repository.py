@@ -39,7 +39,9 @@ def export(home: Path, commit: str, destination: Path, leaving_out: Sequence[str
     excluded = [f":(exclude,literal){path}" for path in leaving_out]
     git(home, "archive", f"--output={archive}", commit, "--", ".", *excluded)
     with tarfile.open(archive) as tar:
-        tar.extractall(destination, filter="tar")
+        # Python 3.11.3 and older have no filters, and refuse the argument `filter`.
+        tar.extraction_filter = getattr(tarfile, "tar_filter", None)
+        tar.extractall(destination)
     archive.unlink()
 
 

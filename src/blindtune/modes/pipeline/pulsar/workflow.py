@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from blindtune.errors import InputError
-from blindtune.model import Params
+from blindtune.model import Json, Params
 from blindtune.modes.pipeline.program import Program, apply_assignments, assignment, write_settings
 
 WRITES_ELSEWHERE = ("ingest", "optimize")
@@ -27,7 +27,7 @@ class Workflow:
             raise InputError(f"{self.path}: config: a workflow must name its pipeline config. Add the key.")
         self.files = [self.path, *self._make_paths_absolute()]
         for path in self.files:
-            program.track(path)
+            program.inputs.track(path)
         self.config_path = Path(self.content["config"])
         self.settings = program.read_settings(self.config_path)
         apply_assignments(self.settings, self.content.get("set", []))
@@ -72,7 +72,7 @@ class Workflow:
         return next((folder / name for folder in self._folders if (folder / name).is_file()), None)
 
 
-def _tables(node: Any) -> Iterator[dict[str, Any]]:
+def _tables(node: Any) -> Iterator[Json]:
     """The workflow itself, and each group, loop and step in it."""
     if isinstance(node, dict):
         yield node

@@ -1,0 +1,59 @@
+"""Running a trial's folds in turn, and stopping once it is unlikely to win."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from blindtune.contracts import Fits
+from blindtune.model import Measurement, Metrics, Params, Trial
+from blindtune.modes.pipeline.scoring import AGREEMENT, Scorer, across_folds, as_full, fold_metrics, trial_name
+from blindtune.objective import Objective
+
+RIVALS = 5
+LEAST_CHANCE = 0.2
+"""A trial goes on while it has this chance of ending above the best so far."""
+
+
+async def race(
+    scorer: Scorer, fits: Fits, trial_id: int, params: Params, ranked: Sequence[Trial]
+) -> Measurement | None:
+    """The score that a stopped trial was heading for, or None for one that is worth finishing."""
+    objective, name, count = scorer.objective, trial_name(trial_id), len(scorer.folds)
+    if min(count, len(ranked)) < 2:
+        return None
+    rivals = np.array([_fold_scores(objective, trial.metrics, fold_metrics(trial)) for trial in ranked[:RIVALS]])
+    needs_full = any(own == AGREEMENT or own.startswith("full_") for own in objective.directions)
+    full = await scorer.run(fits, name, params, scorer.full) if needs_full else None
+    of_full = as_full(across_folds([scorer.metrics(params, full, full)])) if full else {}
+    # Each trial starts elsewhere, lest one fold that hides a gain should stop all the trials that have it.
+    order, folds = np.roll(np.arange(count), -trial_id), list[Metrics]()
+    for fold in order[:-1]:
+        folds.append(scorer.metrics(params, await scorer.run(fits, name, params, scorer.folds[fold]), full))
+        so_far = across_folds(folds) | of_full
+        if not objective.directions.keys() <= so_far.keys():
+            return None  # finishing it tells what is missing
+        expected, margin = forecast(np.array(_fold_scores(objective, so_far, folds)), rivals[:, order])
+        if expected + margin <= rivals.mean(axis=1).max():
+            return Measurement(objective.sign * expected, {}, extra={"folds_run": len(folds)})
+    return None
+
+
+def forecast(own: np.ndarray, rivals: np.ndarray) -> tuple[float, float]:
+    """A trial's mean over all folds, from its first few, and the margin that it beats with `LEAST_CHANCE`.
+
+    A score is taken as the trial's level, plus the fold's, plus noise. The rivals, a row each, show the last two.
+    This forecasts a mean over these very folds, so it does not matter that they overlap.
+    """
+    from scipy.special import stdtrit
+
+    (n_rivals, count), done = rivals.shape, len(own)
+    paired = rivals - rivals.mean(axis=0)
+    freedom = (n_rivals - 1) * (count - 1)
+    variance = np.square(paired - paired.mean(axis=1, keepdims=True)).sum() / freedom * (1 + 1 / n_rivals)
+    expected = rivals.mean(axis=0).mean() + (own - rivals.mean(axis=0)[:done]).mean()
+    return float(expected), float(stdtrit(freedom, 1 - LEAST_CHANCE) * np.sqrt(variance * (1 / done - 1 / count)))
+
+
+def _fold_scores(objective: Objective, overall: Metrics, folds: Sequence[Metrics]) -> list[float]:
+    """Higher is better."""
+    return [objective.sign * objective.score(overall | fold) for fold in folds]

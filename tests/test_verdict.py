@@ -1,0 +1,162 @@
+"""The re-score and racing, on programs whose truth is known."""
+
+import numpy as np
+import pytest
+import simulated
+from helpers import cli, pipeline, read_csv, read_json
+from pipelines import noisy_study, raced_study
+from scipy import stats
+from simulated import noise
+
+import blindtune
+from blindtune.api.running import plan
+from blindtune.config.schema import Folds
+from blindtune.errors import FitFailed
+from blindtune.modes.pipeline.datasets import TableData
+from blindtune.modes.pipeline.folds import FINAL, TWINS, fresh_name, plan_removals
+from blindtune.modes.pipeline.lead import estimate
+from blindtune.objective import Objective
+from blindtune.tables.table import Form
+
+REPEATS = {"mode": "repeats", "n_splits": 3}
+COMMAND = ["sh", "job.sh", "{param.x}", "{seed}", "{out_dir}"]
+
+
+def shell_study(folder, metric, **options):
+    """`metric` is an awk expression in x, the run's folder `at`, and u, which is uniform noise."""
+    script = f'BEGIN {{ srand((seed + x * 1e6) % 1e9); u = rand(); print "{{\\"m\\": " ({metric}) "}}" }}'
+    (folder / "job.sh").write_text(f"awk -v x=$1 -v seed=$2 -v at=$3 '{script}'")
+    return pipeline(folder, "", pipeline={"command": COMMAND}, folds=REPEATS, **options)
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    def run(program, mode="repeats", **settings):
+        return simulated.study(program, tmp_path / mode, {"x": 0.2}, folds__mode=mode, **settings)
+
+    return run
+
+
+def test_the_interval_of_independent_runs_is_students():
+    gaps = noise(1, size=8) + 1
+    lead, expected = estimate(gaps[:, None], 0, 19), stats.ttest_1samp(gaps, 0).confidence_interval()
+    assert (lead.low, lead.high) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("repeats", "seed"), ("time_blocks", "run"), ("subsets", "rows")])
+def test_noise_is_seldom_called_better_and_a_gain_mostly_is(tmp_path, mode, kind):
+    def called_better(gain):
+        return sum(noisy_study(tmp_path, mode, kind, gain, seed)[0].verdict == "better" for seed in range(20))
+
+    assert called_better(0) <= 2 and called_better(10 if kind == "rows" else 3) >= 17
+
+
+@pytest.mark.parametrize("mode", ["repeats", "time_blocks", "none"])
+def test_a_program_that_ignores_seed_and_data_is_never_certified(simulate, mode):
+    found = simulate(lambda params, *_: params["x"], mode).rescore
+    assert (found.verdict, found.lead) == ("unclear", None) and "folds" in found.doubt
+
+
+def test_noise_that_both_sides_share_cancels(simulate):
+    done = simulate(lambda params, rows, seed: -params["x"] + 100 * noise(seed), objective__maximize=False)
+    assert done.rescore.verdict == "better"
+    assert done.rescore.lead.low == pytest.approx(done.winner.params["x"] - 0.2)
+
+
+def test_the_luck_of_the_full_run_is_not_carried_over(simulate):
+    def program(params, rows, seed):
+        return {"m": noise(params, seed) / 100, "n": noise(params, seed, 1)}
+
+    found = [simulate(program, objective__weights={"m": 1.0, "full_n": 1.0}, optimize__seed=n) for n in range(10)]
+    assert sum(done.rescore.verdict == "better" for done in found) <= 1
+
+
+@pytest.mark.parametrize("fault", ["winner", "base", "metric", "constraint"])
+def test_a_fault_in_the_fresh_runs_gives_no_verdict(simulate, fault):
+    seeds = []
+
+    def program(params, rows, seed):
+        seeds.extend({seed} - {*seeds})
+        is_fresh, is_base = seeds.index(seed) > 3, params["x"] == 0.2
+        if is_fresh and fault == ("base" if is_base else "winner"):
+            raise FitFailed("exit code 1")
+        metrics = {"m": 99 * params["x"] + noise(params, seed), "cost": 9.0 * (is_fresh and fault == "constraint")}
+        return {"m": metrics["m"]} if is_fresh and fault == "metric" else metrics
+
+    found = simulate(program, objective__constraints={"max_cost": 1}).rescore
+    assert found.verdict == "unclear" and ("constraint" if fault == "constraint" else "failed") in found.doubt
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(3, "unclear"), (300, "better")])
+def test_backends_give_nothing_fresh_so_the_lead_must_clear_more(tmp_path, gain, verdict):
+    def program(params, rows, seed):
+        return gain * params["x"] + noise(params, len(rows), rows[0])
+
+    done = simulated.study(program, tmp_path, {"x": 0.0}, folds={"mode": "backend_holdout"}, search__prune=False)
+    assert (done.rescore.verdict, done.rescore.lead.n_folds, done.rescore.lead.in_rows) == (verdict, 4, True)
+
+
+@pytest.mark.parametrize(("mode", "held_out"), [("time_blocks", 40), ("subsets", 24)])
+def test_fresh_folds_are_new_and_as_large_as_the_searchs(tmp_path, mode, held_out):
+    (tmp_path / "d.csv").write_text("mjd,y\n" + "".join(f"{day},1\n" for day in range(120)))
+    _, removals = plan_removals(TableData(tmp_path / "d.csv", Form()), Folds(mode=mode), 0, "folds")
+    assert len({removed.tobytes() for removed in removals.values()}) == len(removals)
+    for number, twin in zip(FINAL, TWINS, strict=True):
+        own, other = removals[fresh_name(number)], removals[fresh_name(twin)]
+        assert (own.sum(), (own != other).sum()) == (held_out, 1)
+
+
+def test_a_lead_that_does_not_hold_leaves_the_users_settings_the_winner(tmp_path, inline, no_figures):
+    study = blindtune.run(shell_study(tmp_path, "(at ~ /fresh_/ ? -x : x) + u / 100"))
+    assert study.answer()[0].startswith("Keep your settings") and study.summary["verdict"] == "no_better"
+    assert (study.path / "best_overrides.toml").read_text() == "x = 0.5\n"
+    low, high = study.summary["lead_interval"]
+    assert low < study.summary["lead"] < high < 0 and f"{low:+.3g} to {high:+.3g}" in " ".join(study.answer())
+
+
+def test_racing_and_the_verdict_ignore_the_number_of_jobs_and_interruptions(tmp_path):
+    run = shell_study(tmp_path, "3 * x + u", n_trials=16)
+    cli("run", run, "--jobs", 3)
+    cli("run", run, "--out", tmp_path / "parts", "--trials", 9)
+    for stored in sorted((tmp_path / "parts/_state/fits").iterdir())[::3]:
+        stored.unlink()
+    cli("resume", tmp_path / "parts", "--trials", 16)
+    cli("compare", tmp_path / "out", tmp_path / "parts")
+    pruned = [row for row in read_csv(tmp_path / "out/trials.csv") if row["status"] == "pruned"]
+    assert pruned and read_json(tmp_path / "out/summary.json")["verdict"] == "better"
+    for row in pruned:
+        runs = list((tmp_path / f"out/runs/trial_{int(row['trial_id']):04}").iterdir())
+        assert len(runs) == int(row["extra.folds_run"]) < 3
+
+
+def test_racing_halves_the_runs_and_keeps_the_winners_worth(tmp_path):
+    (runs, worth), (all_runs, best) = (
+        np.mean([raced_study(tmp_path, "bowl", "random", seed, **settings) for seed in range(5)], axis=0)
+        for settings in ({}, {"search__prune": False, "pipeline__rescore": False})
+    )
+    assert runs < 180 < 360 <= all_runs and worth > best - 0.1
+
+
+def test_a_setting_that_only_stopped_trials_moved_is_not_called_inert(tmp_path, inline, no_figures):
+    run = shell_study(tmp_path, "x > 0.9 ? 0 : 1", n_trials=11, sampler="grid", search={"prune": True, "grid_points": 9})
+    study = blindtune.run(run)
+    assert study.trials[-1].status == "pruned" and "never changed" not in " ".join(study.answer())
+
+
+@pytest.mark.parametrize(
+    ("settings", "races"),
+    [
+        ({}, True),
+        ({"folds.n_splits": 2}, False),
+        ({"folds.mode": "none"}, False),
+        ({"optimize.sampler": "grid"}, False),
+        ({"optimize.sampler": "grid", "search.prune": True}, True),
+        ({"search.prune": False}, False),
+    ],
+)
+def test_racing_is_the_default_from_three_folds_up(tmp_path, settings, races):
+    assert plan(pipeline(tmp_path, "", folds=REPEATS), settings=settings).config.run.search.prune is races
+
+
+def test_an_unknown_value_meets_no_constraint():
+    assert Objective(weights={"m": 1.0}, constraints={"max_n": 1.0}).violation({"n": float("nan")}) > 0
