@@ -90,7 +90,7 @@ def test_a_fault_in_the_fresh_runs_gives_no_verdict(simulate, fault):
 @pytest.mark.parametrize(("gain", "verdict"), [(3, "unclear"), (300, "better")])
 def test_backends_give_nothing_fresh_so_the_lead_must_clear_more(tmp_path, gain, verdict):
     def program(params, rows, seed):
-        return gain * params["x"] + noise(params, len(rows), rows[0])
+        return gain * params["x"] + noise(params, rows.tolist())
 
     done = simulated.study(program, tmp_path, {"x": 0.0}, folds={"mode": "backend_holdout"}, search__prune=False)
     assert (done.rescore.verdict, done.rescore.lead.n_folds, done.rescore.lead.in_rows) == (verdict, 4, True)
@@ -114,14 +114,13 @@ def test_a_lead_that_does_not_hold_leaves_the_users_settings_the_winner(tmp_path
     assert low < study.summary["lead"] < high < 0 and f"{low:+.3g} to {high:+.3g}" in " ".join(study.answer())
 
 
-def test_racing_and_the_verdict_ignore_the_number_of_jobs_and_interruptions(tmp_path):
+def test_racing_and_the_verdict_ignore_the_number_of_jobs_and_interruptions(tmp_path, inline):
     run = shell_study(tmp_path, "3 * x + u", n_trials=16)
     cli("run", run, "--jobs", 3)
-    cli("run", run, "--out", tmp_path / "parts", "--trials", 9)
+    blindtune.run(run, tmp_path / "parts", n_trials=9)
     for stored in sorted((tmp_path / "parts/_state/fits").iterdir())[::3]:
         stored.unlink()
-    cli("resume", tmp_path / "parts", "--trials", 16)
-    cli("compare", tmp_path / "out", tmp_path / "parts")
+    assert blindtune.compare(tmp_path / "out", blindtune.resume(tmp_path / "parts", n_trials=16).path) is None
     pruned = [row for row in read_csv(tmp_path / "out/trials.csv") if row["status"] == "pruned"]
     assert pruned and read_json(tmp_path / "out/summary.json")["verdict"] == "better"
     for row in pruned:
@@ -138,7 +137,9 @@ def test_racing_halves_the_runs_and_keeps_the_winners_worth(tmp_path):
 
 
 def test_a_setting_that_only_stopped_trials_moved_is_not_called_inert(tmp_path, inline, no_figures):
-    run = shell_study(tmp_path, "x > 0.9 ? 0 : 1", n_trials=11, sampler="grid", search={"prune": True, "grid_points": 9})
+    run = shell_study(
+        tmp_path, "x > 0.9 ? 0 : 1", n_trials=11, sampler="grid", search={"prune": True, "grid_points": 9}
+    )
     study = blindtune.run(run)
     assert study.trials[-1].status == "pruned" and "never changed" not in " ".join(study.answer())
 
