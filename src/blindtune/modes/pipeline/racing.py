@@ -6,8 +6,15 @@ import numpy as np
 
 from blindtune.contracts import Fits
 from blindtune.model import Measurement, Metrics, Params, Trial
-from blindtune.modes.pipeline.scoring import AGREEMENT, Scorer, across_folds, as_full, fold_metrics, trial_name
-from blindtune.objective import Objective
+from blindtune.modes.pipeline.scoring import (
+    AGREEMENT,
+    Scorer,
+    across_folds,
+    as_full,
+    fold_metrics,
+    fold_scores,
+    trial_name,
+)
 
 RIVALS = 5
 LEAST_CHANCE = 0.2
@@ -21,7 +28,7 @@ async def race(
     objective, name, count = scorer.objective, trial_name(trial_id), len(scorer.folds)
     if min(count, len(ranked)) < 2:
         return None
-    rivals = np.array([_fold_scores(objective, trial.metrics, fold_metrics(trial)) for trial in ranked[:RIVALS]])
+    rivals = np.array([fold_scores(objective, trial.metrics, fold_metrics(trial)) for trial in ranked[:RIVALS]])
     needs_full = any(own == AGREEMENT or own.startswith("full_") for own in objective.directions)
     full = await scorer.run(fits, name, params, scorer.full) if needs_full else None
     of_full = as_full(across_folds([scorer.metrics(params, full, full)])) if full else {}
@@ -32,7 +39,7 @@ async def race(
         so_far = across_folds(folds) | of_full
         if not objective.directions.keys() <= so_far.keys():
             return None  # finishing it tells what is missing
-        expected, margin = forecast(np.array(_fold_scores(objective, so_far, folds)), rivals[:, order])
+        expected, margin = forecast(fold_scores(objective, so_far, folds), rivals[:, order])
         if expected + margin <= rivals.mean(axis=1).max():
             return Measurement(objective.sign * expected, {}, extra={"folds_run": len(folds)})
     return None
@@ -52,8 +59,3 @@ def forecast(own: np.ndarray, rivals: np.ndarray) -> tuple[float, float]:
     variance = np.square(paired - paired.mean(axis=1, keepdims=True)).sum() / freedom * (1 + 1 / n_rivals)
     expected = rivals.mean(axis=0).mean() + (own - rivals.mean(axis=0)[:done]).mean()
     return float(expected), float(stdtrit(freedom, 1 - LEAST_CHANCE) * np.sqrt(variance * (1 / done - 1 / count)))
-
-
-def _fold_scores(objective: Objective, overall: Metrics, folds: Sequence[Metrics]) -> list[float]:
-    """Higher is better."""
-    return [objective.sign * objective.score(overall | fold) for fold in folds]

@@ -9,6 +9,7 @@ import numpy as np
 from blindtune.config.schema import Folds, Optimize
 from blindtune.errors import listing
 from blindtune.modes.pipeline.findings import Drawn, Findings, Lead, Rescore
+from blindtune.modes.pipeline.scoring import fold_metrics, fold_scores
 from blindtune.modes.pipeline.spec import Pipeline
 from blindtune.reporting.document import Block, Grid, Heading, Picture, shown
 from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, WIDTH, panels, shared_legend
@@ -71,9 +72,24 @@ class PipelineStory(Story):
             yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but fell behind on new folds."
         if lead := self._lead():
             name, *_, share = max(lead, key=lambda row: self.record.objective.sign * row[-1])
-            yield f"The largest part of that change comes from {name} ({share:+.3g})."
-        if rescore is None and self.best.trial_id:
-            yield "The lead was not tested on fresh folds, so it may be luck."
+            yield f"The largest part of the lead comes from {name} ({share:+.3g})."
+        if rescore is None:
+            yield from self._as_in_format_1()
+
+    def _as_in_format_1(self) -> Iterator[str]:
+        """Such a study has no re-score, and keeps the answer that it gave."""
+        if self.baseline is None or self.baseline is self.best or not self.best.fold_summaries:
+            yield from self.runner_up_line()
+            if not self.best.fold_summaries:
+                yield "There were no folds, so nothing shows how robust the choice is."
+            return
+        pair = (self.best, self.baseline)
+        leads = np.subtract(*(fold_scores(self.record.objective, own.metrics, fold_metrics(own)) for own in pair))
+        clear = leads.mean() > 2 * leads.std(ddof=1) / len(leads) ** 0.5
+        yield (
+            f"It beats the base config in {(leads > 0).sum()} of {len(leads)} folds; the lead is "
+            f"{'larger than' if clear else 'within'} the noise between folds."
+        )
 
     def _lead_line(self, lead: Lead) -> str:
         where = FRESH.get(self.record.section(Folds).mode, "folds of the search").split(",")[0]

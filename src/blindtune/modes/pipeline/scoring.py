@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from blindtune.config.loader import Config
 from blindtune.contracts import Fits, all_in_order
 from blindtune.errors import FitFailed
@@ -104,6 +106,11 @@ def as_full(metrics: Metrics) -> Metrics:
 
 def fold_metrics(trial: Trial) -> list[Metrics]:
     return [fold["metrics"] for fold in trial.fold_summaries]
+
+
+def fold_scores(objective: Objective, overall: Metrics, folds: Sequence[Metrics]) -> np.ndarray:
+    """Higher is better."""
+    return np.array([objective.sign * objective.score(overall | fold) for fold in folds])
 
 
 def across_folds(folds: Sequence[Metrics]) -> Metrics:
