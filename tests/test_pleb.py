@@ -30,8 +30,8 @@ subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "step"], check=True
 out = pathlib.Path(settings["results_dir"], settings["outdir_name"], "main/qc/main")
 out.mkdir(parents=True)
 if settings["pqc_fdr_q"] > 0.99:
-    rows = 'pulsar\\tqc_status\\tqc_error\\nP\\tpqc_failed\\t"Traceback:\\n  File x\\nValueError: no clock"\\n'
-    (out.parent / "qc_summary.tsv").write_text(rows)
+    error = '"code 1; stderr: Traceback:\\n  File x\\nValueError: no clock; stdout: ' + "Reading a.tim\\n" * 20000 + '"'
+    (out.parent / "qc_summary.tsv").write_text("pulsar\\tqc_status\\tqc_error\\nP\\tpqc_failed\\t" + error)
 for pulsar in settings["pulsars"] * (settings["pqc_fdr_q"] < 0.9):
     tim = subprocess.check_output([*git, "show", f"main:{{settings['dataset_name']}}/{{pulsar}}/a.tim"], text=True)
     days = [line.split()[2] for line in tim.splitlines()]
@@ -87,7 +87,7 @@ def test_a_missing_pulsar_fails_the_trial(run):
 
 
 def test_a_failure_of_pqc_gives_its_cause(run):
-    with pytest.raises(StudyFailed, match="PQC failed on pulsar P: ValueError: no clock"):
+    with pytest.raises(StudyFailed, match="PQC failed on pulsar P: ValueError: no clock; see runs"):
         blindtune.run(run, settings={"optimize.fixed_overrides.pqc_fdr_q": 0.995})
 
 

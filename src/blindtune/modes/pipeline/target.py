@@ -46,7 +46,7 @@ class PipelineTarget(Target):
         if not self._program.reports_own_metrics:
             self.objective.check_metrics(known, config.objective_source)
         self.directions = known | self.objective.directions
-        self.fits_per_trial = 1 + len(self._scorer.folds)
+        self.fits_per_trial = 1 if config.run.search.prune else 1 + len(self._scorer.folds)  # that run at once
         self.notes, self.inputs = self._program.notes, self._program.inputs.digests()
         self.context, self.environment = Site(self._program, folder), {}
 
@@ -63,7 +63,7 @@ class PipelineTarget(Target):
         return self.space.locate(point)
 
     def planned_fits(self, n_trials: int) -> int:
-        return super().planned_fits(n_trials) + self._rescorer.most_runs
+        return n_trials * (1 + len(self._scorer.folds)) + self._rescorer.most_runs
 
     def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
         return self._program.inputs.changes(stored.fingerprint.inputs)

@@ -1,6 +1,5 @@
 """Driving the `pleb` on the PATH, always on a private copy of its data."""
 
-import csv
 import re
 import shutil
 import tempfile
@@ -114,12 +113,14 @@ class Pleb(Program):
 
     def check_run(self, launch: Launch) -> None:
         """When PQC fails, pleb exits with 0 and tells the cause only in its summary."""
+        import pandas as pd
+
         for summary in sorted(launch.out_dir.rglob("qc_summary.tsv")):
-            text = summary.read_text(errors="replace")
-            for row in csv.DictReader(text.splitlines(keepends=True), delimiter="\t", restval=""):
+            table = pd.read_csv(summary, sep="\t", dtype=str, keep_default_na=False, encoding_errors="replace")
+            for row in table.to_dict("records"):
                 if row.get("qc_error") or row.get("qc_status", "").endswith("_failed"):
-                    cause = row.get("qc_error", "").strip().rpartition("\n")[2].replace(f"{launch.folder}/", "")
-                    raise FitFailed(f"PQC failed on pulsar {row.get('pulsar')}: {cause or 'no cause given':.300}")
+                    cause = _cause(row.get("qc_error", "")).replace(f"{launch.folder}/", "")
+                    raise FitFailed(f"PQC failed on pulsar {row.get('pulsar')}: {cause:.300}")
 
     def command(self, launch: Launch) -> list[str]:
         assert launch.data is not None
@@ -147,3 +148,10 @@ class Pleb(Program):
             str(self._config_path),
             *(word for text in sets for word in ("--set", text)),
         ]
+
+
+def _cause(output: str) -> str:
+    """Of PQC's stderr and stdout, which PLEB joins: the last line that names an error, without its time."""
+    lines = re.split(r"\s*\n|; std(?:err|out): ", output.strip() or "no cause given")
+    errors = [line for line in lines if re.search(r"Error|ERROR|Exception", line)]
+    return re.sub(r"^[\d:, -]+\| ", "", (errors or lines)[-1])
