@@ -29,7 +29,8 @@ def write_study(folder, work, **optimize):
     command = ["sh", "program.sh", "{out_dir}", "{param.x}", "{data}"]
     files["run"] = {
         "optimize": {f"{name}_path": f"{name}.toml" for name in files} | optimize,
-        "pipeline": {"command": command, "data": "data.csv"},
+        "pipeline": {"command": command, "data": "data.csv", "rescore": False},
+        "search": {"prune": False},
     }
     (folder / "data.csv").write_text("mjd,y\n" + "".join(f"{day},1\n" for day in range(30)))
     for name, content in files.items():

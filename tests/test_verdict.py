@@ -161,3 +161,21 @@ def test_racing_is_the_default_from_three_folds_up(tmp_path, settings, races):
 
 def test_an_unknown_value_meets_no_constraint():
     assert Objective(weights={"m": 1.0}, constraints={"max_n": 1.0}).violation({"n": float("nan")}) > 0
+
+
+def test_an_outage_in_the_fresh_runs_is_mended_by_a_retry(tmp_path, inline, no_figures):
+    run = shell_study(tmp_path, "9 * x + u", n_trials=4)
+    (tmp_path / "job.sh").write_text(
+        "case $3 in */fresh_*) cat up >&2 || exit 1;; esac; " + (tmp_path / "job.sh").read_text()
+    )
+    study = blindtune.run(run)
+    assert study.summary["verdict"] == "unclear" and "a fresh run failed" in study.answer()[1]
+    (tmp_path / "up").touch()
+    assert blindtune.resume(study.path, retry_failed=True).summary["verdict"] == "better"
+
+
+def test_a_base_config_that_breaks_a_constraint_is_never_kept(tmp_path, inline, no_figures):
+    objective = {"weights": {"m": 1.0}, "constraints": {"max_m": 5.0}}
+    study = blindtune.run(shell_study(tmp_path, "9 * (x == 0.5) + u", n_trials=2, objective=objective))
+    assert (study.winner.trial_id, study.summary["verdict"]) == (1, "unclear") and study.summary["lead"] < 0
+    assert "because trial 0 broke a constraint" in study.answer()[1]

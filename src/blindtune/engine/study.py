@@ -111,7 +111,8 @@ class Engine:
 
     def _say_if_held_back(self) -> None:
         usable, capacity = self._in_flight * self._target.fits_per_trial, self._workers.capacity
-        if self._adaptive and usable < capacity and not self._said_held_back:
+        waits = self._adaptive or self._sampler.run.search.prune
+        if waits and usable < capacity and not self._said_held_back:
             self._said_held_back = True
             wanted = -(-2 * capacity // self._target.fits_per_trial)
             self._progress.say(

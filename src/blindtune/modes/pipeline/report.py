@@ -24,11 +24,7 @@ FOLDS = {
     "subsets": "on {n} random subsets of {fraction:.0%} of the rows",
     "repeats": "with {n} other seeds",
 }
-FRESH = {
-    "time_blocks": "new folds, which hold out shifted and shorter blocks of time",
-    "subsets": "new subsets",
-    "repeats": "new seeds",
-}
+FRESH = {"time_blocks": "folds with shifted time blocks", "subsets": "new subsets", "repeats": "new seeds"}
 
 
 class PipelineStory(Story):
@@ -62,14 +58,14 @@ class PipelineStory(Story):
         yield f"Verdict: no better. {self._lead_line(rescore.lead)}"
 
     def _gain(self, rescore: Rescore | None) -> Iterator[str]:
-        if rescore and rescore.lead:
-            luck = " So the lead may be luck." * (rescore.verdict == "unclear" and rescore.lead.mean > 0)
-            yield f"Verdict: {rescore.verdict}. {self._lead_line(rescore.lead)}{luck}"
+        if rescore and (fresh := rescore.lead):
+            why = " So it may be luck." if fresh.mean > 0 else " It wins because trial 0 broke a constraint."
+            yield f"Verdict: {rescore.verdict}. {self._lead_line(fresh)}" + why * (rescore.verdict == "unclear")
         elif rescore:
             yield f"Verdict: unclear. Any lead over the base config is unconfirmed: {rescore.doubt}."
         yield self.gain_line()
         if (top := self.record.objective.ranked(self.record.trials)[0]) is not self.best:
-            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but fell behind on new folds."
+            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but fell behind or failed on new folds."
         if lead := self._lead():
             name, *_, share = max(lead, key=lambda row: self.record.objective.sign * row[-1])
             yield f"The largest part of the lead comes from {name} ({share:+.3g})."
@@ -92,7 +88,7 @@ class PipelineStory(Story):
         )
 
     def _lead_line(self, lead: Lead) -> str:
-        where = FRESH.get(self.record.section(Folds).mode, "folds of the search").split(",")[0]
+        where = FRESH.get(self.record.section(Folds).mode, "folds of the search")
         allowing = ", allowing for the number of trials and for the rows that folds share" * lead.in_rows
         return (
             f"On {lead.n_folds} {where}, its lead over the base config is {lead.mean:+.3g} "

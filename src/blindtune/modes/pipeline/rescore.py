@@ -37,7 +37,7 @@ class Rescorer:
         try:
             best = await self._heat(fits, leaders) if self._fresh and len(leaders) > 1 else best
             found = await self._final(fits, best, base, [FINAL], n_rivals)
-            # Without twins all noise is put down to the rows, so they can only narrow the interval.
+            # Without twins all noise is put down to the rows, which is the cautious reading.
             if self._has_twins and found.lead and found.verdict != "better":
                 return await self._final(fits, best, base, [FINAL, TWINS], n_rivals)
         except FitFailed as failure:
@@ -47,11 +47,12 @@ class Rescorer:
     async def _final(self, fits: Fits, best: Trial, base: Trial, rounds: list[range], n_rivals: int) -> Rescore:
         found = partial(Rescore, challenger=best.trial_id)
         ours, theirs = await all_in_order(self._folds(fits, trial, chain(*rounds)) for trial in (best, base))
-        gaps = (self._shares(best, ours) - self._shares(base, theirs)).reshape(len(rounds), -1).T
+        shares = np.array([self._shares(best, ours), self._shares(base, theirs)])
+        gaps = (shares[0] - shares[1]).reshape(len(rounds), -1).T
         lead = estimate(gaps, overlap(self._scheme, len(best.fold_summaries)), n_rivals)
         if lead.mean <= 0 and base.feasible:
             return found(verdict="no_better", lead=lead)
-        if self._never_varies(best, ours) and self._never_varies(base, theirs):
+        if not np.ptp(shares, axis=1).any():
             return found(doubt="no score moved from one fold to the next, so the folds test nothing")
         if self._objective.violation(best.metrics | across_folds(ours)):
             return found(doubt="the winner broke a constraint on the fresh folds")
@@ -97,6 +98,3 @@ class Rescorer:
         """Jackknife pseudo-values: each fold's own score under a sum of means, and its like under any objective."""
         without = np.array([self._score(trial, folds[:n] + folds[n + 1 :]) for n in range(len(folds))])
         return len(folds) * self._score(trial, folds) - (len(folds) - 1) * without
-
-    def _never_varies(self, trial: Trial, folds: list[Metrics]) -> bool:
-        return len({self._score(trial, [fold]) for fold in folds}) == 1
