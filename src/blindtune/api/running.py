@@ -33,7 +33,10 @@ def plan(
     """Check a study. Without `given` it cannot be run. Paths in `settings` start from the working directory."""
     settings, run_file, given = dict(settings or {}), None, given or Given(dry=True)
     if not isinstance(source, str | os.PathLike):
+        from blindtune.tables.reader import TEXT, is_texts
+
         given = replace(given, data=source)
+        settings |= {"data.text": TEXT} if is_texts(source) else {}
     elif given.labels is not None:
         raise InputError('labels: for a file, name the column with settings={"data.label": ...}.')
     elif not Path(source).exists():

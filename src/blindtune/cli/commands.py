@@ -73,6 +73,7 @@ def run(
     label: Annotated[
         str | None, typer.Option(metavar="COL", help="Known classes: only compared with afterwards.")
     ] = None,
+    text: Annotated[str | None, typer.Option(metavar="COL", help="A column of raw text: group the rows by it.")] = None,
     trials: Trials = None,
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="The study's seed.")] = None,
     jobs: Jobs = None,
@@ -88,7 +89,7 @@ def run(
 
     if (source is None) == (config is None):
         raise InputError("run needs one run file or table, such as: blindtune run table.csv")
-    named = {"data.id": id_column, "data.label": label}
+    named = {"data.id": id_column, "data.label": label, "data.text": text}
     settings = _settings(sets) | {key: value for key, value in named.items() if value is not None}
     settings |= running.optimize_keys(execution_mode=mode, n_trials=trials, seed=seed, jobs=jobs)
     seconds = _seconds(max_time)

@@ -7,6 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blindtune.tables.annotated import as_csr, loaded, read_matrix
+from blindtune.tables.instruments import CATALOGUES, catalogue_cells, ending, event_cells
+from blindtune.tables.table import numbered
+
 NO_CATEGORY = ("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a")
 """Fewer than among numbers: "none" and "-" are often answers."""
 LARGEST_VALUE = 1e18
@@ -17,6 +21,12 @@ def as_words(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
     text = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
     return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(NO_CATEGORY, text.type)), None, text)
+
+
+def folded(words: Any) -> Any:
+    """The same for "Gold", "gold" and "gold.". In short codes, such as Aa and AA, the case counts."""
+    words = pc.utf8_normalize(words, "NFKC")
+    return pc.if_else(pc.greater(pc.utf8_length(words), 2), pc.utf8_rtrim(pc.utf8_lower(words), "."), words)
 
 
 def as_days(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -43,7 +53,7 @@ def as_vectors(cells: pa.ChunkedArray, width: int) -> np.ndarray:
 def as_indicators(cells: pa.ChunkedArray, levels: list[str]) -> np.ndarray:
     """A column for each level, or for the second of two."""
     words = as_words(cells)
-    codes = pc.index_in(words, pa.array(levels, words.type)).fill_null(-1).to_numpy()
+    codes = pc.index_in(folded(words), folded(pa.array(levels, words.type))).fill_null(-1).to_numpy()
     indicators = (codes[:, None] == np.arange(len(levels) == 2, len(levels))).astype(np.float32)
     indicators[words.is_null().to_numpy()] = np.nan
     return indicators
@@ -85,14 +95,31 @@ def clean_numbers(cells: pa.ChunkedArray) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def clean_table(path: str | Path) -> dict[str, pa.ChunkedArray]:
+def clean_table(path: str | Path, obsm: str | None = None, layer: str | None = None) -> dict[str, pa.ChunkedArray]:
     """The columns of a file that needs no guessing."""
     import pandas as pd
+    import pyarrow.parquet
 
-    if Path(path).suffix.lower() in (".parquet", ".pq"):
-        import pyarrow.parquet
-
+    if ending(path) in (".parquet", ".pq"):
         table = pyarrow.parquet.read_table(path)
+    elif ending(path) in (*CATALOGUES, ".fcs"):
+        table = event_cells(path) if ending(path) == ".fcs" else catalogue_cells(path)
+    elif ending(path) in (".h5ad", ".npz", ".npy") or Path(path).is_dir():
+        table = matrix_cells(path, obsm, layer)
     else:
         table = pa.Table.from_pandas(pd.read_csv(path, dtype=str, keep_default_na=False))
     return {name.strip(): table[name] for name in table.column_names}
+
+
+def matrix_cells(path: str | Path, obsm: str | None, layer: str | None) -> pa.Table:
+    if ending(path) == ".npy":
+        values = np.load(path)
+    elif obsm:
+        import h5py
+
+        with h5py.File(path) as file:
+            values = as_csr(np.asarray(own) if hasattr(own := loaded(file["obsm"][obsm]), "iloc") else own).toarray()
+    else:
+        matrix, genes = read_matrix(path, layer or "X")
+        return pa.table(list(matrix.toarray().T), genes)
+    return pa.table(list(values.T), numbered(values.shape[1]))

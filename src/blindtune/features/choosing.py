@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blindtune.errors import InputError
-from blindtune.features.cells import as_days, as_words, without
+from blindtune.features.cells import as_days, as_words, folded, without
 from blindtune.features.columns import Column
 from blindtune.features.missing import find_sentinels
 from blindtune.features.spec import Data
@@ -188,18 +188,20 @@ def _date(name: str, cells: pa.ChunkedArray) -> Chosen | str | None:
 def _category(name: str, cells: pa.ChunkedArray, asked: bool) -> Chosen | str:
     if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type) or "binary" in str(cells.type):
         return "not numbers"
-    found = pc.value_counts(as_words(cells).drop_null())
+    spellings = pc.value_counts(as_words(cells).drop_null()).flatten()
+    found = pa.table([*spellings, folded(spellings[0])], ["level", "count", "key"])
+    order = [("count", "descending"), ("level", "ascending")]
+    found = found.sort_by(order).group_by("key", use_threads=False).aggregate([("level", "first"), ("count", "sum")])
+    found = found.rename_columns({"level_first": "level", "count_sum": "count"}).sort_by(order)
     if len(found) < 2:
         return "constant" if len(found) else "empty"
-    counts = found.field("counts").to_numpy()
-    common = found.filter(counts >= max(3, counts.sum() / 1_000)).to_pylist()
-    common = sorted(common, key=lambda own: (-own["counts"], own["values"]))[:MOST_LEVELS]
-    levels = [own["values"] for own in common]
+    counts = found["count"].to_numpy()
+    common = min(MOST_LEVELS, int((counts >= max(3, counts.sum() / 1_000)).sum()))
+    # Two levels share one column, which leaves no room for a third.
+    levels = found["level"][: 3 if common == 2 else common].to_pylist()
     rare = counts[counts < 3].sum() > counts.sum() / 2
     if not levels or (not asked and (rare or TEXT_NAME.fullmatch(plain_name(name)) or _are_sentences(levels))):
         return "names or free text"
-    if len(levels) == 2 < len(found):  # two levels alone share one column
-        levels.append(min({*found.field("values").to_pylist()} - {*levels}))
     return Chosen(Column(name=name, kind="category", levels=levels), cells)
 
 

@@ -10,6 +10,7 @@ from blindtune.errors import InputError
 from blindtune.features.cells import clean_numbers, clean_table, encode_cells
 from blindtune.features.coding import Recipe
 from blindtune.features.missing import DONORS, evenly, fill_from_nearest
+from blindtune.features.spec import Data
 from blindtune.model import Value
 from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Table
@@ -81,9 +82,13 @@ class Columns(Value):
         matrix[np.isnan(matrix).any(axis=1)] = np.nan
         return matrix
 
-    def recipe(self) -> Recipe:
+    def recipe(self, data: Data) -> Recipe:
         arguments = {"columns": [column.fields for column in self.columns], "blocks": self.blocks}
-        return Recipe(read_columns, arguments | {"n_scaled": self.n_scaled, "fill": self.donors is not None})
+        return Recipe(
+            read_columns,
+            arguments
+            | {"n_scaled": self.n_scaled, "fill": self.donors is not None, "obsm": data.obsm, "layer": data.layer},
+        )
 
 
 def side_by_side(parts: Iterable[np.ndarray], rows: int, width: int) -> np.ndarray:
@@ -96,10 +101,16 @@ def side_by_side(parts: Iterable[np.ndarray], rows: int, width: int) -> np.ndarr
 
 
 def read_columns(
-    path: str | Path, columns: list[dict[str, Any]], blocks: list[int], n_scaled: int, fill: bool
+    path: str | Path,
+    columns: list[dict[str, Any]],
+    blocks: list[int],
+    n_scaled: int,
+    fill: bool,
+    obsm: str | None,
+    layer: str | None,
 ) -> np.ndarray:
     """Plain. A row of numbers for each row of the table; NaN where it cannot be used."""
-    table = clean_table(path)
+    table = clean_table(path, obsm, layer)
     cells = (clean_numbers(table[own["name"]]) if own["kind"] in NUMERIC else table[own["name"]] for own in columns)
     matrix = side_by_side(map(encode_cells, cells, columns), len(table[columns[0]["name"]]), len(blocks))
     if fill:

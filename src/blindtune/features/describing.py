@@ -1,24 +1,26 @@
 """What sets each group apart, ranked by effect size: after clustering, p-values would mislead."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from blindtune.features.columns import Column, Columns
+from blindtune.features.counts import in_blocks, logged, usual_depth
 from blindtune.features.extract import Features
 from blindtune.model import Value
+from blindtune.tables.table import Counts
 
 MARKERS = 10
-IN_NAME = 2
+EXAMPLES = 3
 
 
 class Marker(Value):
     feature: str
     effect: float
-    """The group's mean less that of the other rows, in standard deviations of all rows."""
+    """The group's mean less that of the other rows: in standard deviations, or for a word as a share of texts."""
     text: str
     """For the report, such as "median 5.1 (others 3.2)"."""
 
@@ -41,12 +43,26 @@ def describe(features: Features, labels: np.ndarray) -> list[Description]:
     """One for each group. `labels` gives the group of each row of `features.matrix`, or -1."""
     if labels.max() < 0:
         return []
-    rows = features.origin[features.origin >= 0]
-    found = list(_by_columns(features, labels, rows))
-    names = _names([[own.word for own in group] for group in found], IN_NAME)
+    if features.texts:
+        found, length = _by_words(features.texts, labels), 3
+    elif features.counts:
+        found, length = _by_genes(features.counts, np.where(features.origin < 0, -1, labels[features.origin])), 3
+    else:
+        found, length = _by_columns(features, labels, features.origin[features.origin >= 0]), 2
+    groups = list(found)
+    names = _names([[own.word for own in group] for group in groups], length)
     return [
-        Description(name=name, markers=[own.marker for own in group]) for name, group in zip(names, found, strict=True)
+        Description(name=name, markers=[own.marker for own in group], examples=_typical(features, labels == number))
+        for number, (name, group) in enumerate(zip(names, groups, strict=True))
     ]
+
+
+def _typical(features: Features, members: np.ndarray) -> list[str]:
+    if not features.texts or not members.any():
+        return []
+    vectors = features.matrix[members].astype(float)
+    nearness = (vectors * vectors.mean(axis=0)).sum(axis=1)
+    return [features.texts[row] for row in np.flatnonzero(members)[np.argsort(-nearness, kind="stable")[:EXAMPLES]]]
 
 
 def _names(words: list[list[str]], least: int) -> list[str]:
@@ -59,32 +75,65 @@ def _names(words: list[list[str]], least: int) -> list[str]:
     return [f"{name} ({group})" if names.count(name) > 1 else name for group, name in enumerate(names)]
 
 
-def _means(
-    block: Callable[[slice], Any], labels: np.ndarray, weights: np.ndarray, step: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean in each group, and in the other rows. `block` gives some rows, dense or sparse."""
-    from scipy import sparse
+class _Moments:
+    """Of every column, in each group and in the other rows. `blocks` are the rows in order, dense or sparse."""
 
-    members = sparse.csc_array((weights.astype(float), (labels + 1, np.arange(len(labels)))))
-    parts = (members[:, rows] @ block(rows) for rows in (slice(n, n + step) for n in range(0, len(labels), step)))
-    sums = np.asarray(sum(part.toarray() if sparse.issparse(part) else part for part in parts))
-    sizes = members.sum(axis=1)[:, None]
-    return sums[1:] / np.maximum(sizes[1:], 1), (sums.sum(axis=0) - sums[1:]) / np.maximum(sizes.sum() - sizes[1:], 1)
+    def __init__(self, blocks: Iterable[Any], labels: np.ndarray, weights: np.ndarray | None = None) -> None:
+        from scipy import sparse
+
+        weights = np.ones(len(labels)) if weights is None else weights.astype(float)
+        members = sparse.csc_array((weights, (labels + 1, np.arange(len(labels)))))
+        sums, start = np.zeros(()), 0
+        for block in blocks:
+            own, start = members[:, start : start + block.shape[0]], start + block.shape[0]
+            parts = (own @ values for values in (block, block**2, block > 0))
+            sums = sums + np.array([part.toarray() if sparse.issparse(part) else part for part in parts])
+        sizes, total = members.sum(axis=1)[1:, None], sums.sum(axis=1, keepdims=True)
+        inside = sums[:, 1:] / np.maximum(sizes, 1)
+        outside = (total - sums[:, 1:]) / np.maximum(weights.sum() - sizes, 1)
+        mean, square, _ = total / weights.sum()
+        self.shifts = (inside[0] - outside[0]) * (sizes > 0)
+        self.effects = self.shifts / np.sqrt(np.maximum(square - mean**2, 1e-60))
+        self.spreads = np.sqrt(np.abs(inside[1] - inside[0] ** 2 + outside[1] - outside[0] ** 2) / 2)
+        """Pooled over the group and the other rows."""
+        self.shares = np.stack([inside[2], outside[2]], axis=-1)
+        """Of the rows where the column is above 0."""
 
 
-def _effects(block: Callable[[slice], Any], labels: np.ndarray, weights: np.ndarray, step: int) -> np.ndarray:
-    inside, outside = _means(block, labels, weights, step)
-    everyone = np.zeros_like(labels)
-    mean, square = (_means(own, everyone, weights, step)[0] for own in (block, lambda rows: block(rows) ** 2))
-    return (inside - outside) / np.sqrt(np.maximum(square - mean**2, 1e-60))
+def _present(names: Sequence[str], effects: np.ndarray, shares: np.ndarray, rows: str) -> Iterator[list[_Found]]:
+    for effect, share in zip(effects, shares, strict=True):
+        strongest = [n for n in np.argsort(-effect, kind="stable")[:MARKERS] if effect[n] > 0]
+        texts = (f"in {share[n, 0]:.0%} of {rows} (others {share[n, 1]:.0%})" for n in strongest)
+        yield [
+            _Found(Marker(feature=names[n], effect=round(float(effect[n]), 3), text=text), names[n])
+            for n, text in zip(strongest, texts, strict=True)
+        ]
+
+
+def _by_genes(counts: Counts, labels: np.ndarray) -> Iterator[list[_Found]]:
+    """Cohen's d of the log counts. The floor keeps a gene that hardly any cell has from leading by its tiny spread."""
+    depth = usual_depth(counts.matrix)
+    moments = _Moments((logged(block, depth) for block in in_blocks(counts.matrix)), labels)
+    return _present(counts.genes, moments.shifts / (moments.spreads + 0.5), moments.shares, "cells")
+
+
+def _by_words(texts: list[str], labels: np.ndarray) -> Iterator[list[_Found]]:
+    from scipy.sparse import csr_array
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    counter = CountVectorizer(binary=True, stop_words="english", max_features=20_000, dtype=np.float64)
+    try:
+        moments = _Moments([csr_array(counter.fit_transform(texts))], labels)
+    except ValueError:  # no text has a word
+        return iter([[]] * (labels.max() + 1))
+    return _present(counter.get_feature_names_out(), moments.shifts, moments.shares, "texts")
 
 
 def _by_columns(features: Features, labels: np.ndarray, rows: np.ndarray) -> Iterator[list[_Found]]:
     matrix, coding = features.matrix, features.encoder.coding
     assert isinstance(coding, Columns)
-    effects = _effects(
-        lambda own: matrix[own].astype(float), labels, np.bincount(rows), 1 + 2_000_000 // matrix.shape[1]
-    )
+    blocks = (block.astype(float) for block in np.array_split(matrix, 1 + matrix.size // 2_000_000))
+    effects = _Moments(blocks, labels, np.bincount(rows)).effects
     sources = [coding.columns[number] for number in coding.blocks]
     others = rows[:: 1 + len(rows) // 50_000]
     for group, effect in enumerate(effects):

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from blindtune.errors import InputError, suggest
 from blindtune.features.columns import Column, Columns
+from blindtune.features.counts import Genes
 from blindtune.features.opening import open_table
 from blindtune.features.spec import Data
+from blindtune.features.texts import Texts
 from blindtune.model import Value
 from blindtune.tables.spec import Reading
 from blindtune.tables.table import Table
@@ -20,7 +23,7 @@ READING_KEYS = (*Reading.model_fields, "layer", "missing_values")
 
 class Encoder(Value):
     data: Data
-    coding: Columns
+    coding: Columns | Genes | Texts = Field(discriminator="family")
 
     @classmethod
     def of_numbers(

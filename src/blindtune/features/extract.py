@@ -1,6 +1,7 @@
 """From a table to the matrix that is searched."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +10,15 @@ from threadpoolctl import threadpool_limits
 from blindtune.errors import InputError
 from blindtune.features.coding import Encoded, Kind, Recipe
 from blindtune.features.columns import Columns
+from blindtune.features.counts import encode_counts
 from blindtune.features.encoder import Encoder
 from blindtune.features.repeats import distinct_rows
 from blindtune.features.spec import Data
 from blindtune.features.tabular import encode_table
+from blindtune.features.texts import Embedder, Vectors, encode_texts
 from blindtune.limits import MIN_ROWS
 from blindtune.tables.numbers import Numbers
-from blindtune.tables.table import Table
+from blindtune.tables.table import Counts, Table
 
 NO_CLASS = ("", "NA", "N/A", "n/a", "nan", "NaN", "<NA>", "NULL", "#N/A")
 
@@ -42,10 +45,15 @@ class Features:
     """The table's columns, by what they were taken as."""
     notes: list[str]
     libraries: tuple[str, ...]
+    texts: list[str] | None
+    """In a study of texts, that of each row of `matrix`."""
+    vectors: Vectors | None
+    counts: Counts | None
+    """The genes of each input row, where there are any."""
 
     @property
     def recipe(self) -> Recipe:
-        return self.encoder.coding.recipe()
+        return self.encoder.coding.recipe(self.encoder.data)
 
     @property
     def blocks(self) -> np.ndarray:
@@ -57,12 +65,12 @@ class Features:
         return np.unique(np.where(numbers < self.n_measures, numbers, first), return_inverse=True)[1]
 
 
-def extract_features(table: Table, data: Data) -> Features:
+def extract_features(table: Table, data: Data, embedder: Embedder | None = None) -> Features:
     reserved = _reserved(table, data)
     if len(table) < MIN_ROWS:
         raise InputError(f"{table.source}: {len(table)} rows; at least {MIN_ROWS} distinct rows are needed.")
     with threadpool_limits(1):  # more threads would change the last digits
-        encoded = encode_table(table, data, reserved)
+        encoded, vectors = _encode(table, data, reserved, embedder or Embedder())
         usable = np.flatnonzero(~np.isnan(encoded.matrix[:, 0]))
         matrix = encoded.matrix if len(usable) == len(table) else encoded.matrix[usable]
         first, inverse = distinct_rows(matrix) if len(usable) else (usable, usable)
@@ -77,6 +85,8 @@ def extract_features(table: Table, data: Data) -> Features:
             f"Rows that repeat another, exactly or but for rounding: {repeats:,}. "
             "Each is fitted once, and shares its twin's result."
         )
+    # New rows are read from the same part of their file.
+    data = data.model_copy(update={"obsm": table.form.obsm, "layer": table.form.layer})
     encoder = Encoder(data=data, coding=encoded.coding)
     return Features(
         matrix[first] if repeats else matrix,
@@ -90,20 +100,36 @@ def extract_features(table: Table, data: Data) -> Features:
         encoder,
         encoded.roles,
         notes,
-        ("pyarrow", "pandas", *encoded.libraries),
+        ("pyarrow", "pandas", *table.libraries, *encoded.libraries),
+        np.array(encoded.coding.read(table), object)[usable[first]].tolist() if data.text else None,
+        vectors,
+        table.counts,
     )
+
+
+def _encode(
+    table: Table, data: Data, reserved: dict[str, str], embedder: Embedder
+) -> tuple[Encoded[Any], Vectors | None]:
+    if data.text:
+        return encode_texts(table, table.require(data.text, "data.text"), data.text_model, embedder)
+    if table.counts and not table.reduced:
+        embedder.say(f"Preparing the counts of {len(table):,} cells and {len(table.counts.genes):,} genes.")
+        return encode_counts(table, table.counts, data), None
+    return encode_table(table, data, reserved), None
 
 
 def _reserved(table: Table, data: Data) -> dict[str, str]:
     """The columns that are no features, each with the reason."""
     stated = {
         "errors": ("errors", data.errors.values()),
-        "exclude": ("excluded", data.exclude),
+        "exclude": ("excluded", () if table.counts and not table.reduced else data.exclude),
         "label": ("the label", filter(None, [data.label])),
         "id": ("the id", filter(None, [data.id])),
     }
-    index = {table.index: "the index"} if table.index and table.index not in data.columns else {}
-    return index | {table.require(name, f"data.{key}"): why for key, (why, names) in stated.items() for name in names}
+    own = dict.fromkeys(table.bookkeeping, "a time or an event number") | {table.index or "": "the index"}
+    return {name: why for name, why in own.items() if name not in data.columns} | {
+        table.require(name, f"data.{key}"): why for key, (why, names) in stated.items() for name in names
+    }
 
 
 def _classes(table: Table, label: str) -> list[str]:

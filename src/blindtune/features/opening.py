@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from blindtune.errors import InputError
 from blindtune.features.spec import Data
-from blindtune.tables.memory import arrow_column, from_arrow, from_memory
+from blindtune.tables.frames import arrow_column, from_arrow
 from blindtune.tables.numbers import is_text
-from blindtune.tables.reader import read_table
+from blindtune.tables.reader import from_memory, read_table
 from blindtune.tables.table import Form, Table
 
 

@@ -13,6 +13,7 @@ from blindtune.errors import InputError
 from blindtune.features import extract_features, open_table
 from blindtune.features.opening import example_table, with_labels
 from blindtune.features.spec import Data
+from blindtune.features.texts import Embedder, Vectors
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows
 from blindtune.store.fits import digest
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
@@ -20,6 +21,8 @@ from blindtune.store.record import Record
 from blindtune.tables.keeping import save_table
 from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Table
+
+VECTORS = "_state/vectors.npz"
 
 
 class Intake:
@@ -31,7 +34,9 @@ class Intake:
             data = data.model_copy(update={"label": data.label or "label"})
         table = self._open()
         self._in_memory = None if given.data is None else table
-        self.features = extract_features(table, data)
+        stored = given.earlier.load_value(VECTORS, Vectors) if given.earlier and data.text else None
+        self.features = extract_features(table, data, Embedder(given.progress.say, stored, given.dry))
+        self._is_stored = self.features.vectors is stored
 
     def _open(self) -> Table:
         data, given = self._config.section(Data), self._given
@@ -50,11 +55,13 @@ class Intake:
             f"features of {self._name}": digest(own.matrix, own.origin, own.names, own.errors),
             f"ids of {self._name}": digest(_plain(own.ids)),
             f"labels of {self._name}": digest(own.classes),
-        }
+        } | ({"the text model": own.vectors.model_digest} if own.vectors else {})
 
     def keep(self, folder: StudyFolder) -> None:
         if self._in_memory is not None:
             save_table(self._in_memory, folder.path / GIVEN_TABLE)
+        if self.features.vectors and not (self._is_stored and (folder.path / VECTORS).exists()):
+            folder.save_value(VECTORS, self.features.vectors)
 
     def changed_since_format_1(self, stored: Record, folder: StudyFolder) -> list[str]:
         """Its digests are of features that are no longer computed, so the table is held against its stored rows."""

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from blindtune.errors import InputError
 from blindtune.limits import MAX_TEXT_BYTES
-from blindtune.tables.reader import choose_sheet
+from blindtune.tables.reader import READERS
 from blindtune.tables.table import Table
+from blindtune.tables.workbooks import choose_sheet, read_sheets
 from blindtune.text import read_text, split_lines
 
 
@@ -21,10 +23,12 @@ def copy_without(table: Table, path: Path, removed: np.ndarray, destination: Pat
         import anndata
 
         anndata.read_h5ad(path)[~removed].write_h5ad(destination)
-    elif table.lines is None or table.line_counts is None:
+    elif suffix in (".parquet", ".pq"):
         import pyarrow.parquet
 
         pyarrow.parquet.write_table(pyarrow.parquet.read_table(path).filter(~removed), destination)
+    elif table.lines is None or table.line_counts is None or (suffix in READERS and suffix != ".xlsx"):
+        raise InputError(f"{path}: folds cannot be written in this format. Save it as CSV, Parquet or .xlsx.")
     else:
         spans = zip(table.lines[removed], table.line_counts[removed], strict=True)
         lines = {int(line) for first, count in spans for line in range(first, first + count)}
@@ -41,13 +45,15 @@ def _copy_text(table: Table, path: Path, removed: set[int], destination: Path) -
 def _copy_sheet(table: Table, path: Path, removed: set[int], destination: Path) -> None:
     import openpyxl
 
-    book = openpyxl.load_workbook(path, data_only=True)
-    sheet = choose_sheet(book, table.form, table.source)
-    rows = [row for number, row in enumerate(sheet.values, 1) if number not in removed]
-    sheet.delete_rows(1, sheet.max_row)
-    for number, row in enumerate(rows, 1):
-        for column, value in enumerate(row, 1):
-            cell = sheet.cell(number, column, value)
-            if isinstance(value, str):
-                cell.data_type = "s"  # text that starts with = stays text
+    book, sheets = openpyxl.Workbook(), read_sheets(path)
+    book.remove(book.active)
+    chosen = choose_sheet(sheets, table.form, table.source)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        kept = (row for number, row in enumerate(rows, 1) if name != chosen or number not in removed)
+        for number, row in enumerate(kept, 1):
+            for column, value in enumerate(row, 1):
+                if value != "":
+                    cell = sheet.cell(number, column, value)
+                    cell.data_type = "s" if isinstance(value, str) else cell.data_type  # "=1+1" stays text
     book.save(destination)

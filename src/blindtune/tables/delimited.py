@@ -1,9 +1,9 @@
-"""CSV and its relatives."""
+"""CSV and its relatives. Arrow parses; this finds the delimiter, and accounts for every line."""
 
 import csv
-import io
 import itertools
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,104 +13,168 @@ import pyarrow.csv
 
 from blindtune.errors import InputError
 from blindtune.limits import MAX_TEXT_BYTES, check_shape
-from blindtune.tables.header import HEAD_ROWS, find_start
+from blindtune.tables.header import HEAD_ROWS, find_start, without_repeated_header
+from blindtune.tables.numbers import MISSING, is_number_text
 from blindtune.tables.table import Form, Table
 from blindtune.text import read_text
 
-DELIMITERS = [",", ";", "\t", "|"]
+DELIMITERS = ("\t", ";", "|", ",")
+"""The first wins a tie, since commas also mark decimals."""
+ALIGNING = (r"[ \t]+", r"[ \t]{2,}")
 HEAD_CHARACTERS = 4_000_000
-SNIFFED_CHARACTERS = 4_000
 LINE_END = re.compile(r"\r+\n|\r")
+COMMENTS = re.compile(r"(?:\s*?^(#.*)\n)++(?=(.*))", re.MULTILINE)
 
 
 def read_delimited(path: Path, form: Form) -> Table:
     source = str(path)
-    text = LINE_END.sub("\n", read_text(path, MAX_TEXT_BYTES, form.encoding).content).rstrip("\x1a")
-    head = text[: text.rfind("\n", 0, HEAD_CHARACTERS) + 1] if len(text) > HEAD_CHARACTERS else text
-    delimiter = form.delimiter or _sniff(head)
-    reader = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(row, reader.line_num) for row in itertools.islice(reader, HEAD_ROWS)]
-    except csv.Error as error:
-        raise InputError(f"{source}: line {reader.line_num}: {error}. Is a quote left open?") from None
+    text = LINE_END.sub("\n", read_text(path, MAX_TEXT_BYTES, form.encoding).content).rstrip("\x1a\n") + "\n"
+    text, above = _without_comments(text)
+    delimiter = form.delimiter or _delimiter(_head(text))
+    if delimiter in ALIGNING:
+        text, delimiter = _as_tabs(text, delimiter), "\t"
+
+    lines = _head(text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = [(row, reader.line_num) for row in itertools.islice(reader, HEAD_ROWS)]
     start = find_start([row for row, _ in rows], form, source)
     check_shape(source, text.count("\n") - 1, len(start.names))
-
-    lines_above = rows[start.first_row - 1][1] if start.first_row else 0
-    offset = sum(len(line) + 1 for line in head.split("\n", lines_above)[:lines_above])
-    body = pa.py_buffer(text[offset:].encode())
+    skipped = rows[start.first_row - 1][1] if start.first_row else 0
+    if skipped > start.first_row + len(start.names):
+        raise InputError(f"{source}: a quote above line {above + skipped} is left open. Close or remove it.")
+    body = _Body(text[sum(map(len, lines[:skipped])) :].encode(), start.names, delimiter, above + skipped + 1)
     del text
-    cells, records = _parse(body, start.names, delimiter, source, lines_above)
-    counts = 1 + sum(_line_breaks(column) for column in cells.columns) + np.zeros(len(cells), int)
-    lines = lines_above + records + np.cumsum(counts - 1) - (counts - 1)
-    columns = {name: _unquote(pc.utf8_trim_whitespace(cells[name])) for name in start.names}
-    return without_empty_rows(Table(source, columns, form, lines, counts, start.remarks))
-
-
-def without_empty_rows(table: Table) -> Table:
-    """Also drops the header where it comes again, as in files that were joined."""
-    assert table.lines is not None and table.line_counts is not None
-    empty, header = np.ones(len(table), bool), np.ones(len(table), bool)
-    for name, column in table.columns.items():
-        empty &= pc.equal(column, "").to_numpy()
-        header &= pc.equal(column, "" if name.startswith("Unnamed: ") else name).to_numpy()
-        if not (empty | header).any():
-            return table
-    keep = ~(empty | header)
-    columns = {name: column.filter(keep) for name, column in table.columns.items()}
-    return Table(table.source, columns, table.form, table.lines[keep], table.line_counts[keep], table.remarks)
-
-
-def _sniff(head: str) -> str:
-    import clevercsv
-
-    lines = [line for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
-    # The last lines lie below any title. Quoted text says nothing about the delimiter, and slows the search.
-    sample = [re.sub(r'"[^"]*"', "x", line)[:SNIFFED_CHARACTERS] for line in lines[-30:]]
-    present = [mark for mark in DELIMITERS if 2 * sum(mark in line for line in sample) > len(sample)]
-    if len(present) < 2:
-        return present[0] if present else ","
-    cut = "\n".join(line[:200] if len(line) == SNIFFED_CHARACTERS else line for line in sample)
-    dialect = clevercsv.Sniffer().sniff(cut, delimiters=present)
-    return (dialect and dialect.delimiter) or present[-1]
-
-
-def _parse(
-    body: pa.Buffer, names: list[str], delimiter: str, source: str, lines_above: int
-) -> tuple[pa.Table, np.ndarray]:
-    """Every cell as text, and each row's number among the records of `body`, from 1."""
-    skipped: list[int] = []
-    ragged: list[str] = []
-
-    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f" \t{delimiter}") and not row.text.startswith("#"):
-            ragged.append(f"line {lines_above + row.number} has {row.actual_columns} cells, not {len(names)}")
-            return "error"
-        skipped.append(row.number)
-        return "skip"
-
-    if body.size == 0:
-        raise InputError(f"{source}: there are no rows below the header.")
     try:
+        columns, first_lines, line_counts = body.rows(form.keep_empty_rows)
+    except (_BadLine, pa.ArrowInvalid) as error:
+        raise InputError(f"{source}: {error}") from None
+    return without_repeated_header(Table(source, columns, form, first_lines, line_counts, start.remarks))
+
+
+def _without_comments(text: str) -> tuple[str, int]:
+    """Less the comments that open it, and their number of lines. The last may be the header, as NumPy writes it."""
+    if not (match := COMMENTS.match(text)):
+        return text, 0
+    last, numbers_follow = match[1], any(map(is_number_text, re.split(r"[\s,;|]+", match[2])))
+    may_be_header = last.count('"') % 2 == 0 and (numbers_follow or not last.startswith("# "))
+    end = match.start(1) if may_be_header else match.end()
+    return text[end:].removeprefix("# "), text.count("\n", 0, end)
+
+
+def _head(text: str) -> list[str]:
+    csv.field_size_limit(max(csv.field_size_limit(), HEAD_CHARACTERS))
+    return [line + "\n" for line in text[:HEAD_CHARACTERS].split("\n", 20 * HEAD_ROWS)[:-1]]
+
+
+def _as_tabs(text: str, gap: str) -> str:
+    trimmed = re.sub(r"(?m)^[ \t]+|(?<![ \t])[ \t]+$", "", text)
+    return re.sub(rf'("[^"\n]*")|{gap}', lambda match: match[1] or "\t", trimmed)
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that gives the most rows of one width."""
+
+    def agreeing(mark: str) -> int:
+        aligned = mark in ALIGNING
+        own = _as_tabs("".join(lines[:HEAD_ROWS]), mark).splitlines() if aligned else lines
+        reader = csv.reader(own, delimiter="\t" if aligned else mark, skipinitialspace=True)
+        rows = list(filter(None, itertools.islice(reader, HEAD_ROWS)))
+        width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(0, 0))
+        numbers = sum(is_number_text(cell) for row in rows[-9:] for cell in row[:50]) / 9
+        return round(100 * count / len(rows)) if width > 1 and (numbers > 1.5 or not aligned) else 0
+
+    scores = {mark: agreeing(mark) for mark in DELIMITERS}
+    if max(scores.values()) < 50:
+        scores |= {mark: agreeing(mark) for mark in ALIGNING}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+class _BadLine(Exception):
+    pass
+
+
+class _Body:
+    """The lines below the header. Each ends up in one row, unless it is blank or a comment."""
+
+    def __init__(self, content: bytes, names: list[str], delimiter: str, first_line: int) -> None:
+        self._content, self._names, self._delimiter, self._first_line = content, names, delimiter, first_line
+        self._starts = np.r_[0, np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1]
+        field = rf' *"(?:[^"]|"")*+" *|[^"\n{re.escape(delimiter)}][^\n{re.escape(delimiter)}]*+|'
+        self._well_quoted = re.compile(rf"(?:{field})(?:{re.escape(delimiter)}(?:{field}))*+")
+
+    def rows(self, keep_empty: bool) -> tuple[dict[str, pa.ChunkedArray], np.ndarray, np.ndarray]:
+        """The cells as text, each row's first line, and its number of lines."""
+        if not self._content:
+            raise _BadLine("there are no rows below the header.")
+        try:
+            cells, lines, counts = self._records(quoted=True)
+        except _BadLine:
+            if self._delimiter != "\t":
+                raise
+            cells, lines, counts = self._records(quoted=False)  # most writers of TSV never quote
+        columns = {name: _unquote(pc.utf8_trim_whitespace(cells[name].fill_null(""))) for name in self._names}
+        empty = np.ones(len(lines), bool)
+        for column in columns.values():
+            empty &= pc.equal(column, "").to_numpy()
+        for row in np.flatnonzero(empty) if keep_empty else ():
+            text = self._text(lines[row]).strip(" ")
+            empty[row] = text.startswith("#") or (not text and len(columns) > 1)
+        if empty.any():
+            columns = {name: column.filter(~empty) for name, column in columns.items()}
+        return columns, lines[~empty] + self._first_line, counts[~empty]
+
+    def _records(self, quoted: bool) -> tuple[pa.Table, np.ndarray, np.ndarray]:
+        """A record of another width comes as a row of nulls."""
+        odd: dict[int, tuple[int, int]] = {}
+
+        def note(row: pyarrow.csv.InvalidRow) -> str:
+            odd[row.number - 1] = (row.actual_columns, row.text.count("\n"))
+            return "skip"
+
         cells = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 25),
+            pa.BufferReader(self._content),
+            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=1 << 25),
             pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
+                delimiter=self._delimiter,
+                quote_char=quoted and '"',
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=on_ragged,
+                invalid_row_handler=note,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self._names, pa.string())),
         )
-    except pa.ArrowInvalid as error:
-        problem = ragged[0] if ragged else str(error)[:200]
-        raise InputError(f"{source}: {problem} (the delimiter is {delimiter!r}). Correct or remove it.") from None
-    return cells, np.delete(np.arange(1, len(cells) + len(skipped) + 1), np.array(skipped, int) - 1)
+        whole = ~np.isin(np.arange(len(cells) + len(odd)), list(odd))
+        counts = np.ones(len(whole), int)
+        counts[whole] += sum(pc.count_substring(column, "\n").to_numpy() for column in cells.columns)
+        counts[~whole] += np.array([breaks for _, breaks in odd.values()], int)
+        lines = np.cumsum(counts) - counts
+        for record in np.flatnonzero(~whole | (counts > 1)):
+            self._check(lines[record], counts[record], odd.get(int(record), (0, 0))[0])
+        if counts.sum() != len(self._starts) - 1:
+            raise _BadLine(f"line {lines[-1] + self._first_line}: a quote is left open. Close or remove it.")
+        return cells.take(pa.array(np.cumsum(whole) - 1, mask=~whole)) if odd else cells, lines, counts
 
+    def _check(self, line: int, count: int, odd_width: int) -> None:
+        text, where = self._text(line, count), f"line {line + self._first_line}"
+        if count > 1 and (not self._well_quoted.fullmatch(text) or self._are_rows(text.split("\n"))):
+            raise _BadLine(f"{where}: a quote opens here that takes in the lines below. Remove it, or quote the cell.")
+        no_values = all(cell.strip().lower() in MISSING for cell in text.split(self._delimiter))
+        if odd_width and not (no_values or text.startswith("# ") or (odd_width == 1 and text.startswith("#"))):
+            raise _BadLine(
+                f"{where} has {odd_width} cells, not {len(self._names)} (the delimiter is {self._delimiter!r}). "
+                "Correct or remove it."
+            )
 
-def _line_breaks(column: pa.ChunkedArray) -> np.ndarray:
-    return pc.count_substring(column, "\n").to_numpy()
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether what two stray quotes have made into one cell are rows of the table."""
+        rows = [line.split(self._delimiter) for line in lines if line]
+        if len(self._names) < 2 or any(len(row) < len(self._names) for row in rows):
+            return False
+        in_line = (sum(map(is_number_text, own)) > max(1, len(rows) / 2) for own in zip(*rows, strict=False))
+        return any(in_line) or (self._delimiter == "\t" and all(len(row) == len(self._names) for row in rows))
+
+    def _text(self, line: int, count: int = 1) -> str:
+        return self._content[self._starts[line] : self._starts[min(line + count, len(self._starts) - 1)] - 1].decode()
 
 
 def _unquote(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -2,19 +2,26 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import numpy as np
+import pyarrow.compute as pc
 
 from blindtune.errors import InputError
 from blindtune.tables.numbers import MISSING, is_number_text
-from blindtune.tables.table import Form, column_names, plain_name
+from blindtune.tables.table import Form, Table, column_names, numbered, plain_name
 
-HEAD_ROWS = 200
+HEAD_ROWS = 300
 NOT_FEATURES = re.compile(
-    r"id|index|idx|row|row (number|num|no|names?)|rownames?|unnamed: \d+|index level \d+|date"
+    r"#|id|index|idx|row|row (number|num|no|names?)|rownames?|unnamed: \d+|index level \d+"
     r"|labels?|class(es)?|targets?|clusters?|(class|true|cluster|target) label"
 )
-"""Names, as `plain_name` gives them, of columns that number, date or classify the rows."""
+"""Names, as `plain_name` gives them, of columns that number or classify the rows."""
+RULER = re.compile(r"[ |+:]*[-=]{2}[-= |+:]*")
+UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°^µμ*].*|[^\W\d]{1,4}(-?\d)?|arc(sec|min)|degrees?|(count|unit|year|day|meter)s?")
+Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -25,82 +32,162 @@ class Start:
     remarks: tuple[str, ...]
 
 
-def find_start(rows: list[list[str]], form: Form, source: str) -> Start:
+def find_start(rows: list[Row], form: Form, source: str) -> Start:
     rows = [[cell.strip() for cell in row] for row in rows]
-    used = [(index, row) for index, row in enumerate(rows) if any(row)]
+    used = [index for index, row in enumerate(rows) if any(row) and not RULER.fullmatch("".join(row))]
     if not used:
         raise InputError(f"{source}: the file is empty.")
-    # Titles are narrower than the table, or mostly blank. Ties go to the later rows, which are data.
-    width = Counter(len(row) for _, row in reversed(used)).most_common(1)[0][0]
-    filled = sorted(sum(map(bool, row)) for _, row in used if len(row) == width)
-    usual = filled[len(filled) // 2]
+    shape = _Shape([rows[index] for index in used], form)
+    titles = shape.count_titles()
+    first, *below = (rows[index] for index in used[titles:])
+    remarks = [f"Skipped {titles} title line{'s' * (titles > 1)} above the table."] * bool(titles)
+    if not (form.header or (form.header is None and shape.is_header(first, below, source))):
+        top = next((n for n, row in enumerate(rows[: used[titles]]) if shape.is_data(row)), used[titles])
+        names = numbered(shape.width)
+        return Start(names, top, (*remarks, f"No header: the columns are named {names[0]} to {names[-1]}."))
 
-    def opens_table(row: list[str]) -> bool:
-        names_a_column = any(plain_name(cell) in map(plain_name, form.expected) for cell in row if cell)
-        wide = len(row) >= width - 1 and 2 * sum(map(bool, row)) > usual
-        return wide or (names_a_column and len(row) > 1)
-
-    position = next(position for position, (_, row) in enumerate(used) if opens_table(row))
-    # A title with a comma or two in it can pass for the header of a narrow table.
-    while position + 1 < len(used) and len(used[position][1]) != width and _all_words(used[position + 1][1]):
-        position += 1
-    index, first = used[position]
-    body = [row for _, row in used[position + 1 :] if len(row) == width]
-    remarks = (f"Skipped {position} title line{'s' * (position > 1)} above the table.",) if position else ()
-    if form.header or (form.header is None and _is_header(first, body, form, source)):
-        return Start(column_names(_fit_width(first, width, body, source), source), index + 1, remarks)
-    names = [f"column_{number}" for number in range(1, width + 1)]
-    return Start(names, index, (*remarks, f"No header: the columns are named {names[0]} to {names[-1]}."))
+    header, last = shape.fit_width(first, source), used[titles]
+    if below and shape.is_second_header(header, below):
+        header, remark = _joined(header, below[0])
+        last, remarks = used[titles + 1], [*remarks, remark]
+    last += last + 1 < len(rows) and bool(RULER.fullmatch("".join(rows[last + 1])))
+    return Start(column_names(header, source), last + 1, tuple(remarks))
 
 
-def _all_words(row: list[str]) -> bool:
-    return any(row) and not any(map(is_number_text, row))
+def _joined(upper: Row, lower: Row) -> tuple[Row, str]:
+    """Names above their units, or objects above their measures. A merged cell fills only its first column."""
+    if not _spans_columns(upper):
+        return upper, "Skipped a line of units below the header."
+    objects: Iterable[str] = accumulate(upper, lambda before, own: own or before)
+    return ["_".join(filter(None, pair)) for pair in zip(objects, lower, strict=True)], "Joined two header rows."
 
 
-def _fit_width(header: list[str], width: int, body: list[list[str]], source: str) -> list[str]:
-    if len(header) == width - 1:  # rows that end in a delimiter, or R's unnamed row names
-        return ["", *header] if any(row[-1] for row in body) else [*header, ""]
-    if len(header) < width or any(header[width:]):
-        raise InputError(
-            f"{source}: the header has {len(header)} names but the rows have {width} cells. "
-            "Decimal commas need quotes or another delimiter."
+def _spans_columns(row: Row) -> bool:
+    return len(set(row)) < len(row) or "" in row[1:-1]
+
+
+def _is_word(cell: str) -> bool:
+    return not is_number_text(cell) and cell.lower() not in MISSING
+
+
+class _Shape:
+    """What most rows look like. Ties go to the later rows, which are data."""
+
+    def __init__(self, rows: list[Row], form: Form) -> None:
+        self._rows, self._section = rows, form.section
+        self._expected = {plain_name(name) for name in form.expected if not re.fullmatch(r"column_\d+", name)}
+        self.width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+        self._body = [row for row in rows if len(row) == self.width][-50:]
+        self._numeric = [
+            n
+            for n, cells in enumerate(zip(*self._body, strict=True))
+            if sum(map(is_number_text, cells)) > sum(map(_is_word, cells))
+        ]
+
+    def _words(self, row: Row) -> list[str]:
+        """Those that stand where numbers belong."""
+        return [row[n] for n in self._numeric if _is_word(row[n])]
+
+    def _is_all_words(self, row: Row) -> bool:
+        return len(row) == self.width and len(self._words(row)) > max(
+            1, sum(is_number_text(row[n]) for n in self._numeric)
         )
-    return header[:width]
 
+    def _names_a_column(self, row: Row) -> bool:
+        return not self._expected.isdisjoint(map(plain_name, row))
 
-def _is_header(first: list[str], body: list[list[str]], form: Form, source: str) -> bool:
-    if not body or len(first) != len(body[0]):
-        return True
-    generic = [name for name in form.expected if not re.fullmatch(r"column_\d+", name)]
-    if {plain_name(cell) for cell in first} & set(map(plain_name, generic)):
-        return True
-    over_numbers = [
-        index for index in range(len(first)) if 2 * sum(is_number_text(row[index]) for row in body) > len(body)
-    ]
-    cells = [first[index] for index in over_numbers]
-    words = sum(not is_number_text(cell) and cell.lower() not in MISSING for cell in cells)
-    if not cells or words or any(NOT_FEATURES.fullmatch(plain_name(cell)) for cell in first):
-        return True
-    names = [cell for cell in cells if cell]
-    if len(names) > 1 and names == list(map(str, range(len(names)))) and not any(map(_rises, body)):
-        return True  # as pandas names the columns of an array
-    unnamed_first = not first[0] and all(row[0] for row in body)
-    if unnamed_first or _stands_out(names, [[row[index] for index in over_numbers] for row in body]):
-        raise InputError(
-            f"{source}: the first row holds numbers, which could be data or column names. "
-            f"Set {form.section}.header to true or false."
-        )
-    return False
+    def is_data(self, row: Row) -> bool:
+        return len(row) == self.width and not self._words(row) and any(is_number_text(row[n]) for n in self._numeric)
 
+    def count_titles(self) -> int:
+        """Titles are narrower than the table, or mostly blank, or stand above a row that is plainly the header."""
+        usual = np.median([sum(map(bool, row)) for row in self._body])
+        for count, (row, after) in enumerate(zip(self._rows, self._rows[1:], strict=False)):
+            if self._names_a_column(row) and len(row) >= min(2, self.width):
+                return count
+            wide = len(row) >= self.width - 1 and 2 * sum(map(bool, row)) > usual
+            names_follow = len(after) == self.width and not any(map(is_number_text, after))
+            if len(row) == self.width and self._is_all_words(after):
+                if _spans_columns(after) and sum(map(bool, row)) > 1:
+                    return count  # the measures need their objects
+                names_follow = not (_are_units(after) or _spans_columns(row)) or self._names_a_column(after)
+            elif len(row) == self.width:
+                names_follow = False
+            if wide and not names_follow:
+                return count
+        return len(self._rows) - 1
 
-def _stands_out(first: list[str], body: list[list[str]]) -> bool:
-    """Years, doses and wavelengths run in order, unlike the rows below them."""
-    in_order = len(first) > 2 and (_rises(first) or _rises(first[::-1]))
-    return in_order and not any(_rises(row) or _rises(row[::-1]) for row in body)
+    def is_second_header(self, header: Row, below: list[Row]) -> bool:
+        second = below[0]
+        if not self._is_all_words(second) or second == header:
+            return False
+        words_recur = any(set(self._words(second)) & set(row) for row in below[1:])  # as "n.d." would
+        return not words_recur and (_spans_columns(header) or _are_units(second))
 
+    def fit_width(self, header: Row, source: str) -> Row:
+        if len(header) == self.width - 1:  # rows that end in a delimiter, or R's unnamed row names
+            return ["", *header] if any(row[-1] for row in self._body) else [*header, ""]
+        if len(header) < self.width or any(header[self.width :]):
+            raise InputError(
+                f"{source}: the header has {len(header)} names but the rows have {self.width} cells. "
+                "Decimal commas need quotes or another delimiter."
+            )
+        return header[: self.width]
 
-def _rises(cells: list[str]) -> bool:
-    try:
-        return all(a < b for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells))
-    except ValueError:
+    def is_header(self, first: Row, below: list[Row], source: str) -> bool:
+        if len(first) != self.width or not below or not self._numeric or self._words(first):
+            return True
+        if self._names_a_column(first) or any(NOT_FEATURES.fullmatch(plain_name(cell)) for cell in first):
+            return True
+        own, *body = np.array([[_number(row[n]) for n in self._numeric] for row in (first, *self._body[1:])])
+        own, rest = own[~np.isnan(own)], np.array(body).reshape(len(body), len(self._numeric))[:, ~np.isnan(own)]
+        if len(own) > 1 and (own == np.arange(len(own))).all() and not (rest == own).all(axis=1).any():
+            return True  # as pandas names the columns of an array
+        if (not first[0] and all(row[0] for row in below)) or _stands_out(own, rest):
+            raise InputError(
+                f"{source}: the first row holds numbers, which could be data or column names. "
+                f"Set {self._section}.header to true or false."
+            )
         return False
+
+
+def _are_units(row: Row) -> bool:
+    return all(UNIT.fullmatch(cell) or not _is_word(cell) for cell in row[1:]) and (
+        _spans_columns(row) or "" in row or any(len(cell) > 1 and not cell[-1].isdigit() for cell in row[1:])
+    )
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def _stands_out(first: np.ndarray, body: np.ndarray) -> bool:
+    """Years, doses and wavelengths run in order or in even steps, or lie far from the values below them."""
+    if len(first) < 2 or not len(body := body[~np.isnan(body).any(axis=1)]):
+        return False
+    steps = np.diff([first, *body])
+    in_order = np.abs(np.sign(steps).sum(axis=1)) == len(first) - 1
+    even = np.ptp(steps, axis=1) < 0.02 * np.abs(steps).min(axis=1)
+    far = np.abs(first - np.median(body, axis=0)) > 2 * np.ptp(body, axis=0)
+    unlike = len(first) > 2 and any(own[0] and own[1:].mean() < 0.05 for own in (in_order, even))
+    return bool(unlike or (in_order[0] and far.mean() > 0.5))
+
+
+def without_repeated_header(table: Table) -> Table:
+    """As in files that were joined."""
+    assert table.lines is not None and table.line_counts is not None
+    again = np.full(len(table), len(table.columns) > 1)
+    for name, column in table.columns.items():
+        again &= pc.equal(column, "" if name.startswith("Unnamed: ") else name).to_numpy()
+        if not again.any():
+            return table
+    return replace(
+        table,
+        columns={name: column.filter(~again) for name, column in table.columns.items()},
+        lines=table.lines[~again],
+        line_counts=table.line_counts[~again],
+        remarks=(*table.remarks, f"Skipped the header where it comes again, first in line {table.lines[again][0]}."),
+    )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from blindtune.files import replacing
-from blindtune.tables.memory import from_arrow
+from blindtune.tables.frames import from_arrow
 from blindtune.tables.table import Counts, Form, Table
 from blindtune.tables.writing import write_table
 
@@ -21,7 +21,14 @@ def save_table(table: Table, path: Path) -> None:
 
         with replacing(path.with_suffix(".npz")) as scratch, scratch.open("wb") as file:
             sparse.save_npz(file, table.counts.matrix, compressed=False)
-    about = [table.index, table.reduced, table.remarks, table.counts and table.counts.genes]
+    about = [
+        table.index,
+        table.reduced,
+        table.remarks,
+        table.form.obsm,
+        table.form.layer,
+        table.counts and table.counts.genes,
+    ]
     write_table(path, pa.table(table.columns, metadata={KEY: json.dumps(about)}))
 
 
@@ -30,9 +37,9 @@ def load_table(path: Path) -> Table:
     table = from_arrow(cells, "the data", Form())
     if KEY not in (cells.schema.metadata or ()):  # format 1
         return table
-    index, reduced, remarks, genes = json.loads(cells.schema.metadata[KEY])
+    index, reduced, remarks, obsm, layer, genes = json.loads(cells.schema.metadata[KEY])
     if genes:
         from scipy import sparse
 
         table = replace(table, counts=Counts(sparse.load_npz(path.with_suffix(".npz")), genes))
-    return replace(table, index=index, reduced=reduced, remarks=tuple(remarks))
+    return replace(table, form=Form(obsm=obsm, layer=layer), index=index, reduced=reduced, remarks=tuple(remarks))

@@ -53,6 +53,9 @@ class Table:
     reduced: bool = False
     """Whether the columns `column_1`, ... are an embedding, as AnnData's `obsm` holds them."""
     counts: Counts | None = None
+    bookkeeping: tuple[str, ...] = ()
+    """Columns that the format uses to time or number its rows."""
+    libraries: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.counts.matrix.shape[0] if self.counts else len(next(iter(self.columns.values()), ()))
@@ -78,6 +81,10 @@ class Table:
 
     def texts(self, column: str) -> list[str]:
         return ["" if cell is None else str(cell) for cell in self.columns[column].to_pylist()]
+
+
+def numbered(count: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, count + 1)]
 
 
 def plain_name(name: str) -> str:

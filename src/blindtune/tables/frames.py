@@ -1,4 +1,4 @@
-"""Tables from objects in memory: frames, arrays, sparse matrices, AnnData and lists of texts."""
+"""Tables from Arrow, pandas and NumPy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,38 +9,15 @@ import pyarrow as pa
 
 from blindtune.errors import InputError
 from blindtune.limits import check_shape
-from blindtune.tables.table import Form, Table, column_names
-
-TEXT = "text"
-"""The one column of a list of texts."""
-
-
-def from_memory(data: Any, form: Form) -> Table:
-    import pandas as pd
-
-    source = "the data"
-    try:
-        if isinstance(data, Table):
-            return replace(data, form=form)
-        if isinstance(data, pd.DataFrame):
-            return from_pandas(data, source, form)
-        if isinstance(data, pd.Series):
-            return from_pandas(data.to_frame(TEXT if data.name is None else data.name), source, form)
-        if isinstance(data, pa.Table):
-            return from_arrow(data, source, form)
-        if hasattr(data, "to_arrow") and hasattr(data, "columns"):  # Polars
-            return from_arrow(data.to_arrow(), source, form)
-        if np.ndim(data[:1]) == 1 and any(isinstance(cell, str) for cell in data):
-            return from_arrow(pa.table({TEXT: arrow_column(list(data))}), source, form)
-        return from_array(np.asanyarray(data), source, form)
-    except (ValueError, TypeError, KeyError, IndexError, pa.ArrowException) as error:
-        raise InputError(f"The data is not a table: {type(data).__name__}: {error}") from None
+from blindtune.tables.table import Form, Table, column_names, numbered
 
 
 def arrow_column(values: Any) -> pa.ChunkedArray:
     """Masked cells and NaN become null. A column of mixed types becomes text, as a file would hold it."""
     if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and not dtype.isnative:
         values = values.astype(dtype.newbyteorder("="))
+    if hasattr(values, "sparse"):
+        values = values.sparse.to_dense()
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -96,7 +73,3 @@ def from_array(array: np.ndarray, source: str, form: Form, names: Sequence[str] 
     else:
         raise InputError(f"{source}: expected rows by columns, not {array.dtype} of {array.shape}.")
     return from_arrow(pa.table(list(map(arrow_column, columns)), list(names) or numbered(len(columns))), source, form)
-
-
-def numbered(count: int) -> list[str]:
-    return [f"column_{number}" for number in range(1, count + 1)]

@@ -1,0 +1,164 @@
+"""Counts of cells by genes: depth normalisation, log, variable genes and principal components, in sparse blocks."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from blindtune.errors import InputError, listing
+from blindtune.features.coding import Encoded, Recipe
+from blindtune.features.spec import Data
+from blindtune.model import Value
+from blindtune.tables.annotated import read_matrix
+from blindtune.tables.table import Counts, Table
+
+VARIABLE_GENES = 2_000
+FITTED_CELLS = 10_000
+FEWEST_COMPONENTS = 20
+MOST_COMPONENTS = 50
+CLIP = 10
+BLOCK_CELLS = 2_000
+
+
+def usual_depth(matrix: Any) -> float:
+    """Plain. The median total of a cell, if these are raw counts; 0 if they are normalised already."""
+    some = matrix.data[:: 1 + matrix.nnz // 1_000_000]
+    totals = np.concatenate([block.sum(axis=1, dtype=float) for block in in_blocks(matrix)])
+    # Estimated counts and counts per million are not whole, but they are far larger than any logarithm.
+    raw = some.any() and not (some < 0).any() and (not (some % 1 > 0).any() or (some > 30).any())
+    return float(np.median(totals[totals > 0])) if raw else 0
+
+
+def in_blocks(matrix: Any) -> Iterator[Any]:
+    """Plain."""
+    return (matrix[start : start + BLOCK_CELLS] for start in range(0, matrix.shape[0], BLOCK_CELLS))
+
+
+def logged(block: Any, depth: float) -> Any:
+    """Plain. Each cell scaled to `depth`, then log(1 + x); as it is where `depth` is 0."""
+    block = block.astype(float)
+    if depth:
+        block.data = np.log1p(block.data * np.repeat(depth / block.sum(axis=1).clip(1e-30), np.diff(block.indptr)))
+    return block
+
+
+def by_name(block: Any, present: list[str], wanted: list[str]) -> Any:
+    """Plain. The columns of the wanted genes; zeros for one that is absent."""
+    from scipy import sparse
+
+    places = {gene: place for place, gene in enumerate(present)}
+    pairs = np.array([(places[gene], place) for place, gene in enumerate(wanted) if gene in places]).T
+    return block @ sparse.csr_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(present), len(wanted)))
+
+
+def fitted_cells(matrix: Any, depth: float) -> Any:
+    """Plain. Cells from the whole range of totals, the same whatever their order."""
+    keys = np.c_[np.arange(matrix.shape[1]), np.ones(matrix.shape[1])]
+    ties, totals = np.concatenate([block @ keys for block in in_blocks(matrix)]).T
+    order = np.lexsort((ties, totals))
+    order = order[np.isfinite(totals[order]) & (totals[order] != 0)]
+    return logged(matrix[order[:: -(-len(order) // FITTED_CELLS) or 1]], depth)
+
+
+def fit_components(cells: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Plain. The genes' centres and spreads, the components' loadings, and their variances."""
+    from sklearn.decomposition import PCA
+
+    values = cells.toarray()
+    # Full standardising would make the noise of rare genes as loud as the markers.
+    centre, spread = values.mean(axis=0), np.sqrt(values.std(axis=0))
+    spread[spread == 0] = 1
+    count = min(MOST_COMPONENTS, min(values.shape) - 1)
+    model = PCA(count, svd_solver="randomized", iterated_power=7, random_state=0).fit(
+        ((values - centre) / spread).clip(-CLIP, CLIP)
+    )
+    return centre, spread, model.components_.T, model.explained_variance_
+
+
+def project(matrix: Any, present: list[str], genes: list[str], depth: float, *fitted: np.ndarray) -> np.ndarray:
+    """Plain. NaN for a cell that has no counts."""
+    centre, spread, loadings = fitted
+    parts = []
+    for block in in_blocks(matrix):
+        values = by_name(logged(block, depth), present, genes).toarray()
+        scores = ((values - centre) / spread).clip(-CLIP, CLIP) @ loadings
+        parts.append(np.where((abs(block).sum(axis=1) > 0)[:, None], scores, np.nan).astype(np.float32))
+    return np.concatenate(parts)
+
+
+def read_counts(path: str | Path, layer: str, genes: list[str], depth: float, count: int) -> np.ndarray:
+    """Plain. The principal components of the study's variable genes."""
+    matrix, present = read_matrix(path, layer)
+    centre, spread, loadings, _ = fit_components(by_name(fitted_cells(matrix, depth), present, genes))
+    return project(matrix, present, genes, depth, centre, spread, loadings[:, :count].copy())
+
+
+class Genes(Value):
+    family: Literal["genes"] = "genes"
+    genes: list[str]
+    depth: float
+    centre: np.ndarray
+    spread: np.ndarray
+    loadings: np.ndarray
+
+    @property
+    def expected(self) -> list[str]:
+        return []
+
+    def encode(self, table: Table) -> np.ndarray:
+        counts = table.counts
+        absent = sorted({*self.genes} - {*(counts.genes if counts else ())})
+        if counts is None or len(absent) > len(self.genes) / 4:
+            raise InputError(f"{table.source}: it lacks {len(absent):,} of the study's genes: {listing(absent)}.")
+        if bool(usual_depth(counts.matrix)) != bool(self.depth):
+            was = "raw counts" if self.depth else "normalised values"
+            raise InputError(f"{table.source}: the study had {was}, and this has not. Name another data.layer.")
+        return project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.spread, self.loadings)
+
+    def recipe(self, data: Data) -> Recipe:
+        arguments = {"layer": data.layer or "X", "genes": self.genes, "depth": self.depth}
+        return Recipe(read_counts, arguments | {"count": self.loadings.shape[1]})
+
+
+def encode_counts(table: Table, counts: Counts, data: Data) -> Encoded[Genes]:
+    depth = usual_depth(counts.matrix)
+    cells = fitted_cells(counts.matrix, depth)
+    places = _variable_genes(cells, _allowed(table, counts, data)) if cells.shape[0] else np.empty(0, int)
+    if min(cells.shape[0], len(places)) < 3:
+        raise InputError(f"{table.source}: {cells.shape[0]} cells have counts and {len(places)} genes vary; too few.")
+    centre, spread, loadings, variances = fit_components(cells[:, places])
+    # Components of noise alone have nearly equal variances.
+    count = min(len(variances), max(FEWEST_COMPONENTS, int((variances > 1.5 * variances[-1]).sum())))
+    genes = [counts.genes[place] for place in places]
+    coding = Genes(genes=genes, depth=depth, centre=centre, spread=spread, loadings=loadings[:, :count].copy())
+    steps = (
+        f"Scaled each cell to {depth:,.0f} counts, took log(1 + x),"
+        if depth
+        else "Took the values as normalised already,"
+    )
+    matrix = coding.encode(table)
+    notes = [f"{steps} and divided each variable gene by the root of its standard deviation."]
+    notes += [f"Left out {empty:,} cells that have no counts."] if (empty := np.isnan(matrix[:, 0]).sum()) else []
+    used = f"{count} principal components of the {len(genes):,} most variable of {len(counts.genes):,} genes"
+    names = [f"PC{number}" for number in range(1, count + 1)]
+    return Encoded(coding, matrix, "components", names, count, {"variable genes": genes}, used, notes)
+
+
+def _allowed(table: Table, counts: Counts, data: Data) -> np.ndarray:
+    if unknown := sorted({*data.columns, *data.exclude} - {*counts.genes, *table.columns}):
+        raise InputError(f"{table.source}: there is no gene {listing(unknown)}. Correct data.columns or data.exclude.")
+    return np.isin(counts.genes, data.columns or counts.genes) & ~np.isin(counts.genes, data.exclude)
+
+
+def _variable_genes(cells: Any, allowed: np.ndarray) -> np.ndarray:
+    """Those whose variance is highest beside that of genes with a like mean."""
+    from scipy.ndimage import median_filter
+
+    mean = cells.mean(axis=0)
+    variance = (cells**2).mean(axis=0) - mean**2
+    seen = np.bincount(cells.indices[cells.data != 0], minlength=len(mean)) >= 3
+    order = np.flatnonzero(allowed & seen & (variance > 1e-12))
+    order = order[np.argsort(mean[order], kind="stable")]
+    excess = variance[order] - median_filter(variance[order], 1 + len(order) // 50, mode="nearest")
+    return np.sort(order[np.argsort(-excess, kind="stable")[:VARIABLE_GENES]])

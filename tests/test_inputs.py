@@ -1,0 +1,254 @@
+"""Counts, texts, instruments' files, and tables in memory."""
+
+import gzip
+import sys
+from dataclasses import replace
+
+import anndata
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from helpers import blobs, cli
+from scipy import io, sparse
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from test_features import features, said
+
+import blindtune
+from blindtune.api.running import plan
+from blindtune.contracts import Given
+from blindtune.errors import InputError
+from blindtune.features import Encoder, describe, extract_features, open_table, texts
+from blindtune.features.spec import Data
+from blindtune.store.packing import pack, unpack
+from blindtune.tables.keeping import load_table, save_table
+
+FRAME = blobs(60)[0]
+MATRIX = FRAME.to_numpy(np.float32)
+TYPES = np.arange(240) % 3
+GENES = [f"G{n}" for n in range(300)]
+SUBJECTS = [
+    ["my card was declined", "the card payment failed", "card charged twice", "refund my card payment"],
+    ["will it rain", "is rain or snow forecast", "the weather forecast", "how cold is the weather"],
+    ["book a flight", "cancel my flight to Rome", "a flight ticket to Oslo", "cheap flight ticket"],
+]
+TEXTS = [f"{SUBJECTS[n % 3][n // 3 % 4]} {['today', 'please', 'again', 'now', 'soon'][n // 12]}" for n in range(60)]
+
+
+def cells():
+    """Three types, each with 20 genes of its own, in cells of very different depths."""
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(1, 0.5, 300) + 5 * (np.arange(300) // 20 == TYPES[:, None])
+    counts = sparse.csr_matrix(rng.poisson(rates * rng.lognormal(0, 0.6, (240, 1))).astype(np.float32))
+    names = [pd.DataFrame(index=pd.Index(own, dtype=object)) for own in ([f"c{n}" for n in range(240)], GENES)]
+    return anndata.AnnData(counts, *names)
+
+
+def finds(found, classes):
+    return adjusted_rand_score(KMeans(3, n_init=5, random_state=0).fit_predict(found.matrix)[found.origin], classes)
+
+
+def save_cells(folder, form):
+    data = cells()
+    if form == "t.npz":
+        sparse.save_npz(folder / form, data.X)
+    elif form == "10x":
+        (folder / form).mkdir()
+        with gzip.open(folder / form / "matrix.mtx.gz", "wb") as file:
+            io.mmwrite(file, data.X.T.astype(int))
+        listed = pd.DataFrame({"id": np.arange(300), "name": GENES, "kind": "Gene Expression"})
+        listed.to_csv(folder / form / "features.tsv.gz", sep="\t", header=False, index=False)
+        data.obs.to_csv(folder / form / "barcodes.tsv.gz", header=False)
+    else:
+        data.layers["counts"] = data.X.tocsc()
+        data.X = data.X.toarray() if form == "dense.h5ad" else data.X * (form != "layer.h5ad")
+        data.obsm["X_umap"] = np.zeros((240, 2))
+        data.write_h5ad(folder / form)
+    return folder / form
+
+
+@pytest.mark.parametrize("form", ["t.h5ad", "dense.h5ad", "layer.h5ad", "10x", "t.npz"])
+def test_counts_in_each_form(tmp_path, form):
+    path = save_cells(tmp_path, form)
+    found = features(path, layer="counts" if form == "layer.h5ad" else None)
+    assert found.kind == "components" and finds(found, TYPES) == 1
+    assert found.matrix.tolist() == features(cells()).matrix.tolist()
+    assert found.recipe.function(path, **found.recipe.arguments) == pytest.approx(found.matrix, abs=1e-4)
+
+
+def test_new_cells_are_matched_by_gene_name():
+    found = features(cells())
+    encoder = unpack(pack(found.encoder), Encoder)
+    assert encoder.encode(encoder.open(cells()[:9, ::-1])) == pytest.approx(found.matrix[:9], abs=1e-4)
+    with pytest.raises(InputError, match=r"lacks 1\d\d of the study's genes"):
+        encoder.encode(encoder.open(cells()[:, :150]))
+
+
+def test_normalised_values_are_not_normalised_again():
+    data = cells()
+    totals = data.X.toarray().sum(axis=1, keepdims=True)
+    data.X = np.log1p(data.X.toarray() / totals * np.median(totals))
+    assert features(data).matrix[:, :2] == pytest.approx(features(cells()).matrix[:, :2], abs=0.01)
+
+
+def test_stored_components_are_used_as_they_are_and_genes_name_the_groups(tmp_path):
+    import h5py
+
+    data = cells()
+    data.obsm = {"X_pca": blobs(240)[0].to_numpy(np.float32), "X_umap": np.zeros((240, 2))}
+    data.obs["odd"], data.obs["type"] = 1, pd.Categorical([None, *map(str, TYPES[1:])])
+    data.write_h5ad(tmp_path / "t.h5ad")
+    with h5py.File(tmp_path / "t.h5ad", "a") as file:
+        file["obs/odd"].attrs["encoding-type"] = "of-the-future"
+    found = features(tmp_path / "t.h5ad", label="type")
+    assert found.kind == "components" and found.matrix.tolist() == data.obsm["X_pca"].tolist()
+    assert found.recipe.function(tmp_path / "t.h5ad", **found.recipe.arguments).tolist() == found.matrix.tolist()
+    assert found.classes[:2] == ["", "1"] and found.ids[0].as_py() == "c0"
+    for number, group in enumerate(describe(found, TYPES)):
+        assert {GENES.index(marker.feature) // 20 for marker in group.markers} == {number}
+        share = (data[number == TYPES, group.markers[0].feature].X.toarray() > 0).mean()
+        assert group.markers[0].text.startswith(f"in {share:.0%} of cells")
+    with pytest.raises(InputError, match="of-the-future"):
+        features(tmp_path / "t.h5ad", label="odd")
+
+
+def test_insulin_marks_the_beta_cells(shared):
+    found = features(shared / "tables/counts/baron_mouse_pancreas.h5ad", label="label")
+    codes, names = pd.factorize(np.array(found.classes))
+    assert {own.feature for own in describe(found, codes)[list(names).index("beta")].markers[:2]} == {"Ins1", "Ins2"}
+
+
+@pytest.fixture(params=["tfidf", Data().text_model])
+def model(request):
+    if request.param != "tfidf":
+        try:
+            texts.Embedder().embed(["a text"], request.param)
+        except InputError as error:
+            pytest.skip(str(error))
+    return request.param
+
+
+def test_texts_are_grouped_named_and_encoded_again(tmp_path, model):
+    frame = pd.DataFrame({"priority": np.arange(61) % 2, "body": [*TEXTS, None]})
+    found = features(frame, text="body", text_model=model)
+    assert found.origin[-1] == -1 and finds(replace(found, origin=found.origin[:60]), TYPES[:60]) > 0.6
+    groups = describe(found, TYPES[:60])
+    assert [group.markers[0].feature for group in groups[::2]] == ["card", "flight"]
+    assert len(groups[1].examples) == 3 and {*groups[1].examples} <= {*TEXTS[1::3]}
+    encoder = unpack(pack(found.encoder), Encoder)
+    assert encoder.encode(encoder.open(TEXTS[:5])) == pytest.approx(found.matrix[:5], abs=1e-5)
+    frame[::-1].to_csv(tmp_path / "t.csv", index=False)
+    again = found.recipe.function(tmp_path / "t.csv", **found.recipe.arguments)
+    assert again[:0:-1].tolist() == found.matrix.tolist()
+
+
+def test_a_study_of_texts_resumes_without_the_model(study, model, monkeypatch):
+    done = study(TEXTS, {"data.text_model": model}, mode="embedding", n_trials=1)
+    monkeypatch.setattr(texts, "find_spec", lambda name: None)
+    assert blindtune.resume(done.path, n_trials=2).summary["n_trials"] == 2
+
+
+def test_a_dry_run_embeds_nothing_and_shows_each_column(tmp_path):
+    pd.DataFrame({"body": TEXTS, "priority": 1}).to_csv(tmp_path / "t.csv", index=False)
+    shown = cli("run", "t.csv", "--text", "body", "--set", "data.text_model=no/model", "--dry-run", cwd=tmp_path).stdout
+    assert "text: body" in shown and "left out (beside the text): priority" in shown
+
+
+def test_a_missing_model_or_extra_names_the_remedy(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"cannot get .* \"tfidf\""):
+        features(TEXTS, text="text", text_model=str(tmp_path))
+    monkeypatch.setattr(texts, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"pip install 'blindtune\[text\]'"):
+        features(TEXTS, text="text")
+    monkeypatch.setitem(sys.modules, "flowio", None)
+    with pytest.raises(InputError, match=r"pip install 'blindtune\[cytometry\]'"):
+        features(tmp_path / "t.fcs")
+
+
+@pytest.mark.parametrize("name", ["t.fits", "t.fits.gz", "t.ecsv", "t.vot"])
+def test_catalogues_keep_their_masks_and_ids(tmp_path, name):
+    from astropy.table import MaskedColumn, Table
+
+    ids = np.arange(60) * 1001 + 4_000_000_000_000_000_001
+    epochs = MaskedColumn(np.arange(60) % 7, mask=np.arange(60) == 3)
+    columns = {
+        "source_id": ids,
+        "pm": MATRIX[:, :2],
+        "ra": MATRIX[:, 2],
+        "epochs": epochs,
+        "kind": ["dwarf", "giant"] * 30,
+    }
+    Table(columns).write(tmp_path / name, format="votable" if name == "t.vot" else None)
+    found = features(tmp_path / name, id="source_id", missing="drop")
+    assert found.ids.to_pylist() == ids.tolist() and np.flatnonzero(found.origin < 0).tolist() == [3]
+    assert found.names == ["ra", "epochs", "pm_1", "pm_2", "kind = giant"]
+    assert found.matrix[:, 2:4].tolist() == np.delete(MATRIX[:, :2], 3, axis=0).tolist()
+    again = found.recipe.function(tmp_path / name, **found.recipe.arguments)
+    assert np.delete(again, 3, axis=0).tolist() == found.matrix.tolist()
+
+
+def test_an_fcs_file_goes_by_its_markers_without_its_clock(tmp_path):
+    import flowio
+
+    events = np.c_[MATRIX[:, :3], np.arange(60) ** 1.5, np.arange(60) * 7]
+    with (tmp_path / "t.fcs").open("wb") as file:
+        flowio.create_fcs(
+            file, events.ravel(), ["FSC-A", "FL1-A", "FL2-A", "Time", "Event #"], ["", "CD3", "CD4", "", ""]
+        )
+    found = features(tmp_path / "t.fcs")
+    assert found.names == ["FSC-A", "CD3", "CD4"] and "Time, Event #" in said(found)
+    assert found.recipe.function(tmp_path / "t.fcs", **found.recipe.arguments).tolist() == MATRIX[:, :3].tolist()
+
+
+IN_MEMORY = {
+    "big-endian frame": FRAME.astype(">f8"),
+    "nullable frame": FRAME.convert_dtypes(),
+    "frame of objects": FRAME.astype(object),
+    "sparse frame": FRAME.astype(pd.SparseDtype(float)),
+    "two header rows": FRAME.set_axis(pd.MultiIndex.from_product([["a", "b"], ["x", "y"]]), axis=1),
+    "polars": pl.DataFrame(FRAME.to_dict("list")).with_columns(kind=pl.lit("a").cast(pl.Categorical), note=pl.lit("b")),
+    "records": FRAME.to_records(index=False),
+    "lists": FRAME.to_numpy().tolist(),
+    "narrow sparse": sparse.coo_matrix(MATRIX),
+    "narrow AnnData": anndata.AnnData(MATRIX),
+}
+
+
+@pytest.mark.parametrize("name", IN_MEMORY)
+def test_tables_in_memory(name):
+    assert features(IN_MEMORY[name]).matrix.tolist() == MATRIX.tolist()
+
+
+def test_masked_cells_are_missing():
+    found = features(np.ma.masked_array(MATRIX, np.eye(60, 4)), missing="drop")
+    assert found.matrix.tolist() == MATRIX[4:].tolist()
+
+
+@pytest.mark.parametrize(
+    "index", [pd.Index(FRAME.x0 * 7, name="star"), pd.RangeIndex(5, 65), [f"r{n}" for n in range(60)]]
+)
+def test_the_index_is_the_id(index):
+    found = features(FRAME.set_axis(index))
+    assert found.names == list(FRAME) and found.ids.to_pylist() == list(index)
+
+
+@pytest.mark.parametrize(
+    "data", [cells(), cells().X, FRAME.set_axis(FRAME.x0.rename("star"))], ids=lambda own: type(own).__name__
+)
+def test_what_is_kept_for_resume_gives_the_same_features(tmp_path, data):
+    save_table(open_table(data, Data()), tmp_path / "table.parquet")
+    first, again = features(data), extract_features(open_table(load_table(tmp_path / "table.parquet"), Data()), Data())
+    assert (again.matrix == first.matrix).all()
+    assert (again.encoder.data, again.notes, again.ids) == (first.encoder.data, first.notes, first.ids)
+
+
+def test_labels_in_memory_may_have_holes():
+    given = Given(labels=pd.Series(["a", None, np.nan] * 20))
+    assert plan(MATRIX, settings={"data.label": "label"}, given=given).target.features.classes[:3] == ["a", "", ""]
+
+
+@pytest.mark.parametrize("data", [None, 7, {"a": 1}, [], [[1, 2], [3]], np.zeros((30, 2, 2))])
+def test_what_is_no_table_is_refused(data):
+    with pytest.raises(InputError):
+        features(data)
