@@ -65,7 +65,7 @@ class PipelineStory(Story):
             yield f"Verdict: unclear. Any lead over the base config is unconfirmed: {rescore.doubt}."
         yield self.gain_line()
         if (top := self.record.objective.ranked(self.record.trials)[0]) is not self.best:
-            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but fell behind or failed on new folds."
+            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but lost or failed on new folds."
         if lead := self._lead():
             name, *_, share = max(lead, key=lambda row: self.record.objective.sign * row[-1])
             yield f"The largest part of the lead comes from {name} ({share:+.3g})."
@@ -89,10 +89,10 @@ class PipelineStory(Story):
 
     def _lead_line(self, lead: Lead) -> str:
         where = FRESH.get(self.record.section(Folds).mode, "folds of the search")
-        allowing = ", allowing for the number of trials and for the rows that folds share" * lead.in_rows
+        scope = "allowing for the number of trials and the rows that folds share" if lead.in_rows else "on this data"
         return (
             f"On {lead.n_folds} {where}, its lead over the base config is {lead.mean:+.3g} "
-            f"(95% interval {lead.low:+.3g} to {lead.high:+.3g}{allowing})."
+            f"(95% interval {lead.low:+.3g} to {lead.high:+.3g}, {scope})."
         )
 
     def _warnings(self) -> Iterator[str]:
