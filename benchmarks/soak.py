@@ -17,24 +17,18 @@ import psutil
 from measuring import BLINDTUNE
 
 import blindtune
-from blindtune.models.compiled import import_umap, is_compiled
 
 MODES = {
-    "cluster": [
-        "--trials",
-        "20",
-        "--set",
-        "data.example=iris",
-        "--set",
-        "cluster.search_epochs=20",
-        "--set",
-        "cluster.sweep_maps=1",
-    ],
+    "cluster": ["--trials", "12", "--set", "data.example=iris"],
     "embedding": ["--set", "data.example=wine", "--set", "embedding.epochs=50"],
     "pipeline": ["--trials", "20"],
     "workflow": ["--trials", "12"],
 }
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+STARTS = 12
+"""A study is interrupted about this often on its way."""
+WORKER_STRIKES = 2
+"""In one start. A third might hit the same fit, which then rightly fails."""
 
 
 def marked(mark):
@@ -47,70 +41,86 @@ def marked(mark):
     return found
 
 
-def wait_until_gone(mark, seconds=10):
+def wait_until_gone(mark, seconds=30):
     deadline = time.monotonic() + seconds
     while left := marked(mark):
         assert time.monotonic() < deadline, f"left running: {[process.cmdline() for process in left]}"
-        time.sleep(0.05)
+        time.sleep(0.02)
 
 
-def disturb(command, out, delay, rng):
-    """Start a command and strike once. Gives who was hit and by what, or None if it had ended."""
-    mark = uuid.uuid4().hex
+def stored_fits(out):
+    return len(list(out.glob("_state/fits/*.npz")))
+
+
+def strike_worker(parent, number, rng):
+    """A worker, or the process that they are forked from."""
+    with suppress(psutil.Error, IndexError):
+        below = psutil.Process(parent.pid).children(recursive=True)
+        rng.choice([own for own in below if "blindtune.workers.child" in own.cmdline()]).send_signal(number)
+        return [f"worker {number.name}"]
+    return []
+
+
+def disturb(command, out, fits, rng):
+    """Start a command, and strike its workers and then itself. Gives who was hit and by what.
+
+    The moments follow the work and not the clock, so that strikes fall all along a study of `fits` fits on any
+    machine. One start in five is struck blindly instead, as it reads, replays or first writes.
+    """
+    mark, hits, reached = uuid.uuid4().hex, [], stored_fits(out)
     parent = subprocess.Popen(command, env=os.environ | {"SOAK_MARK": mark}, **QUIET)
-    with suppress(subprocess.TimeoutExpired):
-        parent.wait(delay)
-    number, hit = rng.choice([signal.SIGKILL, signal.SIGTERM]), []
-    with suppress(psutil.Error):
-        workers = [
-            own for own in psutil.Process(parent.pid).children(True) if "blindtune.workers.child" in own.cmdline()
-        ]
-        if workers and rng.random() < 0.5:
-            rng.choice(workers).send_signal(number)
-            hit.append(f"worker {number.name}")
-            with suppress(subprocess.TimeoutExpired):
-                parent.wait(rng.uniform(0, delay))
+    blind = rng.random() < 0.2
+    for strike in range(WORKER_STRIKES + 1):
+        reached = min(reached + (0 if blind else rng.randint(1, fits // STARTS // 2 + 1)), fits)
+        while parent.poll() is None and stored_fits(out) < reached:
+            time.sleep(0.005)
+        with suppress(subprocess.TimeoutExpired):
+            parent.wait(rng.uniform(0, 0.7 if blind or reached == fits else 0.03))
+        number = rng.choice([signal.SIGKILL, signal.SIGTERM])
+        if strike < WORKER_STRIKES:
+            hits += strike_worker(parent, number, rng)
     if parent.poll() is None:
         parent.send_signal(number)
-        hit.append(f"parent {number.name}")
-    assert parent.wait(30) in (0, -number, 128 + number), f"{out}: exit {parent.returncode} after {hit}"
+        hits.append(f"parent {number.name}")
+    assert parent.wait(120) in (0, -number, 128 + number), f"{out}: exit {parent.returncode} after {hits}"
     wait_until_gone(mark)
-    return hit
+    return hits
 
 
 def soak(mode, kills, seed, folder, options=None):
     """Strike at least `kills` times, over as many studies as that takes. Gives the count of each kind of hit."""
-    rng, hits = random.Random(f"{mode} {seed}"), Counter()
+    rng, hits, calm = random.Random(f"{mode} {seed}"), Counter(), folder / "calm"
     subprocess.run([*BLINDTUNE, "init", mode, folder], check=True, **QUIET)
     run = [*BLINDTUNE, "run", folder / "run.toml", *(options or MODES[mode])]
-    if mode in ("cluster", "embedding") and not is_compiled():
-        import_umap()  # or the calm study would be timed with the compiling, and every strike would come too late
-    started = time.monotonic()
-    subprocess.run([*run, "--out", folder / "calm", "--jobs", "1"], check=True, **QUIET)
-    length = time.monotonic() - started
-    numbers = itertools.count()
-    while hits.total() < kills:
-        out = folder / f"struck_{next(numbers)}"
+    subprocess.run([*run, "--out", calm, "--jobs", "1"], check=True, **QUIET)
 
-        def go_on(out=out):
-            exists = (out / "_state/study.json").exists()
-            return [*([*BLINDTUNE, "resume", out] if exists else [*run, "--out", out]), "--jobs", "2"]
+    def go_on(out):
+        exists = (out / "_state/study.json").exists()
+        return [*([*BLINDTUNE, "resume", out] if exists else [*run, "--out", out]), "--jobs", "2"]
 
-        for _ in range(4):
-            if hits.total() < kills:
-                hits.update(disturb(go_on(), out, rng.uniform(0.05, 0.65) * length, rng))
-        subprocess.run(go_on(), check=True, **QUIET)
-        difference = blindtune.compare(folder / "calm", out)
+    for out in (folder / f"struck_{number}" for number in itertools.count()):
+        for _ in range(2 * STARTS):
+            if hits.total() < kills and not is_finished(out):
+                hits.update(disturb(go_on(out), out, stored_fits(calm), rng))
+        subprocess.run(go_on(out), check=True, **QUIET)
+        difference = blindtune.compare(calm, out)
         assert difference is None, difference
+        if hits.total() >= kills:
+            break
     return hits
+
+
+def is_finished(out):
+    return (out / "_state/study.json").exists() and blindtune.open_study(out).summary["status"] == "complete"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="in all")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     arguments = parser.parse_args()
-    for mode in MODES:
+    for mode in arguments.modes:
         with tempfile.TemporaryDirectory() as scratch:
-            hits = soak(mode, -(-arguments.kills // len(MODES)), arguments.seed, Path(scratch))
+            hits = soak(mode, -(-arguments.kills // len(arguments.modes)), arguments.seed, Path(scratch))
         print(f"{mode}: the same bytes after {hits.total()} kills {dict(hits)}", flush=True)

@@ -1,9 +1,11 @@
 """`resume --retry-failed` after an outage, and the stored points that it shares with a plain resume."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+import soak
 from helpers import pipeline, read_json, start, wait_for
 
 import blindtune
@@ -81,10 +83,11 @@ def test_a_killed_retry_is_finished_by_a_plain_resume(tmp_path, inline, no_figur
     before = blindtune.run(outage(tmp_path, "optuna_tpe"))
     (tmp_path / "outage").unlink()
     (tmp_path / "hold_trial_0003").touch()
-    retry = start("resume", before.path, "--retry-failed")
+    retry = start("resume", before.path, "--retry-failed", env=os.environ | {"SOAK_MARK": str(tmp_path)})
     wait_for(lambda: (tmp_path / "held").exists() and read_json(before.path / "summary.json")["n_failed"] == 1)
     retry.kill()
     retry.communicate()
+    soak.wait_until_gone(str(tmp_path))
     assert len(blindtune.open_study(before.path).trials) == len(before.trials)
     (tmp_path / "hold_trial_0003").unlink()
     assert_mended(before, blindtune.resume(before.path), tmp_path)
@@ -101,3 +104,17 @@ def test_recalled_points_lead_on_to_the_longer_study(tmp_path, sampler):
     assert (
         blindtune.compare(stepped.path, blindtune.run(run, tmp_path / "whole", space=space, n_trials=14).path) is None
     )
+
+
+@pytest.mark.usefixtures("inline", "no_figures")
+def test_trials_that_a_mended_one_would_have_outraced_stay_finished(tmp_path):
+    space = {"x": {"type": "categorical", "choices": [0.1, 0.99, 0.98, 0.6, 0.7, 0.8, 0.2, 0.9]}}
+    folds, search = {"mode": "repeats", "n_splits": 3}, {"prune": True, "prune_from": 2}
+    run = outage(tmp_path, "grid", folds=folds, search=search, trials_in_flight=1)
+    before = blindtune.run(run, space=space)
+    (tmp_path / "outage").unlink()
+    calm = blindtune.run(run, tmp_path / "calm", space=space)
+    assert (before.trials[5].status, calm.trials[5].status) == ("ok", "pruned")
+    after = blindtune.resume(before.path, retry_failed=True)
+    assert_mended(before, after, tmp_path)
+    assert after.winner.params == calm.winner.params

@@ -17,7 +17,7 @@ from blindtune.contracts import Progress, Workers
 from blindtune.engine.study import Engine
 from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
-from blindtune.reporting.publishing import publish_final, publish_partial, publish_start
+from blindtune.reporting.publishing import SLOW_IMPORTS, publish_final, publish_partial, publish_start
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
 from blindtune.workers.local import LocalWorkers
@@ -114,7 +114,7 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
         try:
             with _logging_to(folder):
                 log.info("Running %s with %d workers", plan.record.study_name, workers.capacity)
-                work = engine.run(lambda record: publish_partial(folder, record, wait=False))
+                work = engine.run(lambda record: publish_partial(folder, record, wait=False), SLOW_IMPORTS)
                 record, outcome = run_interruptibly(work, seconds)
                 workers.close()
                 engine.begin("writing results")

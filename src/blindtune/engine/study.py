@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from importlib import import_module
 
 from blindtune.config.schema import Optimize
 from blindtune.contracts import Evaluator, Outcome, Progress, Sampler, Status, Target, Workers
@@ -42,12 +43,22 @@ class Engine:
         self._search = Search(self._sampler, target, self.fits, self._report_failure)
         self._search.points, self._search.kept = record.points, {trial.trial_id: trial for trial in record.kept}
 
-    async def run(self, publish: Callable[[Record], None]) -> tuple[Record, Outcome | None]:
-        """The finished record, and the outcome if a trial is usable. `publish` gets partial records."""
+    async def run(
+        self, publish: Callable[[Record], None], wanted_later: Sequence[str] = ()
+    ) -> tuple[Record, Outcome | None]:
+        """The finished record, and the outcome if a trial is usable. `publish` gets partial records.
+
+        The modules that are `wanted_later` are imported while there is nothing to do but wait for the workers. That
+        happens in the loop's own thread, as two threads that import the same packages can break each other.
+        """
+        imports, fits_done = map(import_module, wanted_later), 0
         work = asyncio.create_task(self._work())
         published, cost = time.monotonic(), 0.0
         while (await asyncio.wait([work], timeout=TICK_SECONDS))[1]:
             self._show_status()
+            if fits_done == self.fits.fits_done:
+                next(imports, None)
+            fits_done = self.fits.fits_done
             # While only stored fits are replayed, the files already show at least as much.
             if self.fits.has_new_results and time.monotonic() - published > max(PUBLISH_SECONDS, 20 * cost):
                 started = time.monotonic()

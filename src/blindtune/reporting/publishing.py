@@ -18,6 +18,8 @@ from blindtune.store.written import Written
 from blindtune.tables.writing import write_table
 
 BEST_FILES = ("best_trial.json", "best_overrides.toml")
+SLOW_IMPORTS = ("matplotlib.figure", "matplotlib.backends.backend_agg", "optuna.importance", "markdown_it")
+"""What the final report needs, for whoever has time to import it earlier."""
 Files = Mapping[str, str | bytes]
 Say = Callable[[str], None]
 

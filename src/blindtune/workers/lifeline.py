@@ -16,7 +16,8 @@ trap '' TERM INT HUP
 PATH=/usr/bin:/bin:$PATH
 end() { kill -s STOP $1 && for child in $(cat /proc/$1/task/*/children); do end $child; done; kill -s KILL $1; }
 read first; read _
-for pid in $first $(grep -lsF "$0" /proc/[0-9]*/environ | cut -d/ -f3); do end $pid; done
+end $first
+for pid in $(grep -lsF "$0" /proc/[0-9]*/environ | cut -d/ -f3); do end $pid; done
 kill -s KILL 0
 """
 
@@ -35,18 +36,20 @@ class Tethered:
             bufsize=0,
             process_group=0,
         )
-        assert self._guard.stdin
-        self._line = self._guard.stdin
         try:
             self.process = subprocess.Popen(command, stdin=quiet, process_group=self._guard.pid, **options)
         except BaseException:
             self._guard.communicate()
             raise
-        with suppress(BrokenPipeError):  # the command has killed its own group
-            self._line.write(b"%d\n" % self.process.pid)
+        self._tell_guard(self.process.pid)
+
+    def _tell_guard(self, line: object) -> None:
+        assert self._guard.stdin
+        with suppress(BrokenPipeError, ValueError):  # it has ended already
+            self._guard.stdin.write(f"{line}\n".encode())
 
     def kill(self) -> None:
-        self._line.close()
+        self._tell_guard("now")  # closing the pipe would not do where a fork of this process holds it too
         self._guard.wait()
         self.process.kill()
 
@@ -56,6 +59,7 @@ class Tethered:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._guard.pid, signal.SIGKILL)
         self.kill()
+        self._guard.communicate()
         self.process.wait()
 
     def __enter__(self) -> Self:
