@@ -136,12 +136,19 @@ def test_racing_halves_the_runs_and_keeps_the_winners_worth(tmp_path):
     assert runs < 180 < 360 <= all_runs and worth > best - 0.1
 
 
-def test_a_setting_that_only_stopped_trials_moved_is_not_called_inert(tmp_path, inline, no_figures):
-    run = shell_study(
-        tmp_path, "x > 0.9 ? 0 : 1", n_trials=11, sampler="grid", search={"prune": True, "grid_points": 9}
-    )
+def test_a_plateau_does_not_stop_a_gain_that_one_fold_alone_shows(simulate):
+    def program(params, rows, seed):
+        return float(params["x"] > 0.9 and 0 not in rows and 66 not in rows and len(rows) == 133)
+
+    done = simulate(program, "time_blocks", optimize__sampler="sobol")
+    assert all(trial.score == pytest.approx(1 / 3) for trial in done.trials if trial.params["x"] > 0.9)
+    assert any(trial.params["x"] > 0.9 for trial in done.trials[5:])
+
+
+def test_a_setting_that_only_failed_trials_moved_is_not_called_inert(tmp_path, inline, no_figures):
+    run = shell_study(tmp_path, 'x > 0.9 ? "" : 1', n_trials=9, sampler="grid", search={"grid_points": 5})
     study = blindtune.run(run)
-    assert study.trials[-1].status == "pruned" and "never changed" not in " ".join(study.answer())
+    assert study.trials[-1].status == "failed" and "never changed" not in " ".join(study.answer())
 
 
 @pytest.mark.parametrize(

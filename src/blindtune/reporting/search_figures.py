@@ -69,7 +69,8 @@ def _progress(record: Record, figure: Any) -> None:
         ended = [trial for trial in record.trials if trial.status == status]
         style = {"marker": marker, "color": colour, "label": status, "transform": axes.get_xaxis_transform()}
         _mark(axes, ended, lambda trial: trial.trial_id, lambda _: 0.03, **style)
-    axes.set(xlabel="trial", ylabel="score")
+    last = record.trials[-1].trial_id + 1  # marks without a score do not widen the axis by themselves
+    axes.set(xlabel="trial", ylabel="score", xlim=(-0.04 * last, 1.02 * last))
     axes.xaxis.get_major_locator().set_params(integer=True)
     shared_legend(figure, axes)
 

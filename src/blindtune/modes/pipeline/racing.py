@@ -11,6 +11,7 @@ from blindtune.modes.pipeline.scoring import (
     Scorer,
     across_folds,
     as_full,
+    distinct,
     fold_metrics,
     fold_scores,
     trial_name,
@@ -26,9 +27,10 @@ async def race(
 ) -> Measurement | None:
     """The score that a stopped trial was heading for, or None for one that is worth finishing."""
     objective, name, count = scorer.objective, trial_name(trial_id), len(scorer.folds)
-    if min(count, len(ranked)) < 2:
+    leaders = distinct(ranked)[:RIVALS]  # copies of one trial would show no noise
+    if min(count, len(leaders)) < 2:
         return None
-    rivals = np.array([fold_scores(objective, trial.metrics, fold_metrics(trial)) for trial in ranked[:RIVALS]])
+    rivals = np.array([fold_scores(objective, trial.metrics, fold_metrics(trial)) for trial in leaders])
     needs_full = any(own == AGREEMENT or own.startswith("full_") for own in objective.directions)
     full = await scorer.run(fits, name, params, scorer.full) if needs_full else None
     of_full = as_full(across_folds([scorer.metrics(params, full, full)])) if full else {}

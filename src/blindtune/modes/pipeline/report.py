@@ -64,11 +64,11 @@ class PipelineStory(Story):
         elif rescore:
             yield f"Verdict: unclear. Any lead over the base config is unconfirmed: {rescore.doubt}."
         yield self.gain_line()
-        if (top := self.record.objective.ranked(self.record.trials)[0]) is not self.best:
-            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but lost or failed on new folds."
         if lead := self._lead():
             name, *_, share = max(lead, key=lambda row: self.record.objective.sign * row[-1])
-            yield f"The largest part of the lead comes from {name} ({share:+.3g})."
+            yield f"The largest part of {'that change' if rescore else 'the lead'} comes from {name} ({share:+.3g})."
+        if (top := self.record.objective.ranked(self.record.trials)[0]) is not self.best:
+            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but lost or failed on new folds."
         if rescore is None:
             yield from self._as_in_format_1()
 

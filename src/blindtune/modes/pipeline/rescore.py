@@ -13,7 +13,7 @@ from blindtune.model import Metrics, Trial
 from blindtune.modes.pipeline.findings import Rescore, Verdict
 from blindtune.modes.pipeline.folds import DATA_MODES, FINAL, FRESH_MODES, HEAT, TWINS, overlap
 from blindtune.modes.pipeline.lead import estimate
-from blindtune.modes.pipeline.scoring import Scorer, across_folds, as_full, fold_metrics
+from blindtune.modes.pipeline.scoring import Scorer, across_folds, as_full, distinct, fold_metrics
 
 LEADERS = 3
 
@@ -27,7 +27,7 @@ class Rescorer:
 
     async def rescore(self, fits: Fits, trials: Sequence[Trial]) -> Rescore:
         base, ranked = trials[0], self._objective.ranked(trials)
-        leaders = ranked[: ranked.index(base) if base.usable else None][:LEADERS]
+        leaders = distinct(ranked[: ranked.index(base) if base.usable else None])[:LEADERS]
         n_rivals = sum(trial.status != "failed" for trial in trials[1:])
         if not leaders:
             return Rescore(verdict="no_better") if n_rivals else Rescore(doubt="no other setting gave a score")

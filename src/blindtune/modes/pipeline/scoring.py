@@ -104,6 +104,14 @@ def as_full(metrics: Metrics) -> Metrics:
     return {f"full_{name}": value for name, value in metrics.items()}
 
 
+def distinct(trials: Sequence[Trial]) -> list[Trial]:
+    """Of finished trials whose runs all gave the same, as on a plateau, only the first."""
+    first: dict[tuple[str, ...], Trial] = {}
+    for trial in trials:
+        first.setdefault(tuple(trial.extra["_outputs"]), trial)
+    return list(first.values())
+
+
 def fold_metrics(trial: Trial) -> list[Metrics]:
     return [fold["metrics"] for fold in trial.fold_summaries]
 
