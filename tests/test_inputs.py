@@ -145,7 +145,7 @@ def test_texts_are_grouped_named_and_encoded_again(tmp_path, model):
 
 def test_a_study_of_texts_resumes_without_the_model(study, model, monkeypatch):
     done = study(TEXTS, {"data.text_model": model}, mode="embedding", n_trials=1)
-    monkeypatch.setattr(texts, "find_spec", lambda name: None)
+    monkeypatch.delattr(texts, "model_folder")
     assert blindtune.resume(done.path, n_trials=2).summary["n_trials"] == 2
 
 
@@ -159,10 +159,10 @@ def test_a_missing_model_or_extra_names_the_remedy(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"cannot get .* \"tfidf\""):
         features(TEXTS, text="text", text_model=str(tmp_path))
     monkeypatch.setattr(texts, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install 'blindtune\[text\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[text\]'"):
         features(TEXTS, text="text")
     monkeypatch.setitem(sys.modules, "flowio", None)
-    with pytest.raises(InputError, match=r"pip install 'blindtune\[cytometry\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[cytometry\]'"):
         features(tmp_path / "t.fcs")
 
 

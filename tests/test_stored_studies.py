@@ -62,6 +62,17 @@ def test_it_keeps_its_map_and_notices_other_data(mode):
         blindtune.run(f"{mode}.toml", mode)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [lambda t: t[::-1], lambda t: t[1:], lambda t: t.assign(d=t.a * t.b), lambda t: t.assign(name=t.name + "x")],
+    ids=["order", "a row less", "a column more", "ids"],
+)
+def test_it_notices_each_kind_of_change(change):
+    change(pd.read_csv("table.csv")).to_csv("table.csv", index=False)
+    with pytest.raises(InputError, match=r"table\.csv changed"):
+        blindtune.run("embedding.toml", "embedding")
+
+
 def test_a_cluster_study_keeps_its_labels_and_places_new_rows_as_it_did():
     assert (
         blindtune.open_study("cluster").labels().cluster.tolist() == pd.read_csv("cluster/labels.csv").cluster.tolist()

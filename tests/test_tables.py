@@ -47,6 +47,7 @@ TEXTS = {
     "one line of dashes": CSV.replace("\n", "\n" + "-" * 30 + "\n", 1),
     "aligned": FRAME.to_string(index=False, col_space=12),
     "single spaces": FRAME.to_csv(index=False, sep=" "),
+    "units in words": CSV.replace("\n", "\nmetres,g,s,kelvin,text\n", 1),
     "joined files": FRAME[:20].to_csv(index=False) + FRAME[20:].to_csv(index=False),
     "pandas index": FRAME.to_csv(),
 }
@@ -185,6 +186,13 @@ def test_a_file_written_without_quoting_keeps_every_row_or_is_refused(tmp_path, 
         assert any(mark in row[2] for row in rows for mark in (delimiter, '"'))
     else:
         assert table.lines.tolist() == list(range(2, len(rows) + 1))
+
+
+def test_rows_that_look_like_comments_or_like_several_cells(tmp_path):
+    assert read_back(tmp_path, "#,a,b\n#0,1.5,2\n#1,2.5,3\n2,0.5,9\n").texts("#") == ["#0", "#1", "2"]
+    texts = [f"order {n}, of {n % 7}; late" for n in range(30)]
+    (tmp_path / "t.csv").write_text("\n".join(["body", *texts]))
+    assert open_table(tmp_path / "t.csv", Data(text="body")).texts("body") == texts
 
 
 def test_stray_quotes_in_a_tsv_are_text(tmp_path):

@@ -85,8 +85,9 @@ class Chooser:
             if not asked and ID_NAME.fullmatch(name):  # ids such as 17 and 17b are no typos
                 return None
             # Nor are the answers yes, no and maybe, or 1, 2 and 3+.
-            counts = pc.value_counts(as_words(self._table.columns[name]).drop_null()).field("counts").to_numpy()
-            if not self._data.numbers_only and len(counts) <= 10 and counts.min() > 2:
+            answers, counts = pc.value_counts(as_words(self._table.columns[name]).drop_null()).flatten()
+            no_typos = pc.min(counts).as_py() > 2 or not pc.any(pc.match_substring_regex(answers, r"\d")).as_py()
+            if not self._data.numbers_only and len(counts) <= 10 and no_typos:
                 return None
             raise
 
@@ -186,7 +187,7 @@ def _date(name: str, cells: pa.ChunkedArray) -> Chosen | str | None:
 
 
 def _category(name: str, cells: pa.ChunkedArray, asked: bool) -> Chosen | str:
-    if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type) or "binary" in str(cells.type):
+    if not (is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         return "not numbers"
     spellings = pc.value_counts(as_words(cells).drop_null()).flatten()
     found = pa.table([*spellings, folded(spellings[0])], ["level", "count", "key"])

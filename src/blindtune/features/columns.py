@@ -9,7 +9,7 @@ import numpy as np
 from blindtune.errors import InputError
 from blindtune.features.cells import clean_numbers, clean_table, encode_cells
 from blindtune.features.coding import Recipe
-from blindtune.features.missing import DONORS, evenly, fill_from_nearest
+from blindtune.features.missing import donors_of, fill_from_nearest
 from blindtune.features.spec import Data
 from blindtune.model import Value
 from blindtune.tables.numbers import Numbers
@@ -114,6 +114,6 @@ def read_columns(
     cells = (clean_numbers(table[own["name"]]) if own["kind"] in NUMERIC else table[own["name"]] for own in columns)
     matrix = side_by_side(map(encode_cells, cells, columns), len(table[columns[0]["name"]]), len(blocks))
     if fill:
-        fill_from_nearest(matrix, evenly(matrix, DONORS), blocks, n_scaled)
+        fill_from_nearest(matrix, donors_of(matrix), blocks, n_scaled)
     matrix[np.isnan(matrix).any(axis=1)] = np.nan
     return matrix

@@ -22,7 +22,8 @@ def find_sentinels(values: np.ndarray) -> list[float]:
     ]
     if len(rest) > 20:
         often = [distinct[n] for n in ends if repeated[n] and 2 * counts[n] < counts.sum() and distinct[n]]
-        found += [own for own in often if _beyond(own, np.setdiff1d(rest, often)) > 20]
+        rest = np.setdiff1d(rest, often)
+        found += [own for own in often if _beyond(own, rest) > (0.5 if own < 0 <= rest[0] else 20)]
     return sorted(set(map(float, found)))
 
 
@@ -41,6 +42,11 @@ def evenly(matrix: np.ndarray, count: int) -> np.ndarray:
     for values, weight in zip(matrix.T, np.random.default_rng(0).random(matrix.shape[1:]), strict=True):
         keys += np.nan_to_num(values) * weight
     return matrix[np.argsort(keys, kind="stable")[:: -(-len(matrix) // count) or 1]]
+
+
+def donors_of(matrix: np.ndarray) -> np.ndarray:
+    """Plain. Fewer in a very wide table, since a study stores them."""
+    return evenly(matrix, min(DONORS, 5_000_000 // matrix.shape[1]))
 
 
 def fill_from_nearest(matrix: np.ndarray, donors: np.ndarray, blocks: list[int], n_scaled: int) -> None:

@@ -11,10 +11,10 @@ from blindtune.features.cells import as_days, encode_cells
 from blindtune.features.choosing import Chooser, Chosen
 from blindtune.features.coding import Encoded, Kind
 from blindtune.features.columns import Column, Columns, side_by_side
-from blindtune.features.missing import DONORS, evenly
+from blindtune.features.missing import donors_of, evenly
 from blindtune.features.spec import UNSCALED_METRICS, Data
 from blindtune.features.weights import gaps
-from blindtune.limits import MIN_COLUMNS, check_shape
+from blindtune.limits import MIN_COLUMNS, MIN_ROWS, check_shape
 from blindtune.tables.table import Table, plain_name
 
 COMPONENT = re.compile(r"(.* )?(pca?|comp|(principal )?component|dim|harmony|lsi|svd)[ .-]?\d+")
@@ -147,6 +147,8 @@ def _are_uncorrelated(numbers: list[Chosen]) -> bool:
     """Far less correlated than chance would leave them."""
     leading = np.array([own.cells for own in numbers[:10]])
     leading = leading[:, ~np.isnan(leading).any(axis=0)]
+    if leading.shape[1] < MIN_ROWS or not leading.std(axis=1).all():
+        return False
     correlations = np.corrcoef(leading) - np.eye(len(leading))
     return bool(np.abs(correlations).max() < 0.02 / np.sqrt(leading.shape[1]))
 
@@ -194,7 +196,7 @@ def _weighted(coding: Columns, matrix: np.ndarray, n_main: int, n_measures: int)
 
 def _with_fill(coding: Columns, matrix: np.ndarray, missing: str, not_empty: np.ndarray) -> Columns:
     if missing == "nearest":
-        return coding.model_copy(update={"donors": evenly(matrix, DONORS)})
+        return coding.model_copy(update={"donors": donors_of(matrix)})
     if missing != "median":
         return coding
     medians, blocks = np.nanmedian(matrix, axis=0), np.array(coding.blocks)

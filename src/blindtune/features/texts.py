@@ -132,21 +132,29 @@ class Embedder:
 
     def embed(self, texts: list[str], model: str) -> Vectors:
         key = hashlib.sha256(json.dumps([model, texts]).encode()).hexdigest()
+        if not find_spec("fastembed"):
+            raise InputError(f"Embedding texts needs an extra: pip install '.[text]'. Or {WITHOUT_MODEL}.")
         if self.stored and self.stored.key == key:
             return self.stored
-        if not find_spec("fastembed"):
-            raise InputError(f"Embedding texts needs an extra: pip install 'blindtune[text]'. Or {WITHOUT_MODEL}.")
         if self.dry:
             return Vectors(key="", model_digest="", vectors=np.random.default_rng(0).normal(size=(len(texts), 8)))
-        folder, batches = self._fetch(model), []
+        folder = self._fetch(model)
         self.say(f"Embedding {len(texts):,} distinct texts with {model}.")
-        for done, batch in enumerate(embedded(texts, folder), 1):
-            batches.append(batch)
-            if done % max(4, len(texts) // BATCH // 10) == 0:
-                self.say(f"Embedded {min(done * BATCH, len(texts)):,} of {len(texts):,} texts.")
+        try:
+            vectors = np.concatenate(list(self._announced(embedded(texts, folder), len(texts))))
+        except MemoryError:
+            raise
+        except Exception as error:  # noqa: BLE001  (ONNX Runtime's errors have no common class)
+            raise InputError(f"data.text_model: {model} cannot embed texts: {error!s:.200}. Name another.") from None
         with (folder / MODEL_FILE).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return Vectors(key=key, model_digest=digest, vectors=np.concatenate(batches))
+        return Vectors(key=key, model_digest=digest, vectors=vectors)
+
+    def _announced(self, batches: Iterator[np.ndarray], total: int) -> Iterator[np.ndarray]:
+        for done, batch in enumerate(batches, 1):
+            yield batch
+            if done % max(4, total // BATCH // 10) == 0:
+                self.say(f"Embedded {min(done * BATCH, total):,} of {total:,} texts.")
 
     def _fetch(self, model: str) -> Path:
         from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]

@@ -14,7 +14,8 @@ def gaps(measures: np.ndarray, parts: list[np.ndarray]) -> list[float]:
     means. So a column starts below that, and gains only as far as two other columns bear it out.
     """
     measures = _standardised(measures)
-    floor = min(1, 0.5 * _neighbour_distance(measures) or 1)
+    if not (floor := min(1, 0.5 * _neighbour_distance(measures))):  # all is discrete, so no column is set apart
+        return [1] * len(parts)
     blocks = [_standardised(part) if part.shape[1] == 1 else _chi_scaled(part) for part in parts]
     everything = np.hstack([measures, *blocks])
     widths = np.array([1] * measures.shape[1] + [block.shape[1] for block in blocks])

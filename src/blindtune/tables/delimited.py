@@ -23,14 +23,15 @@ DELIMITERS = ("\t", ";", "|", ",")
 ALIGNING = (r"[ \t]+", r"[ \t]{2,}")
 HEAD_CHARACTERS = 4_000_000
 LINE_END = re.compile(r"\r+\n|\r")
-COMMENTS = re.compile(r"(?:\s*?^(#.*)\n)++(?=(.*))", re.MULTILINE)
+COMMENTS = re.compile(r"(?:\s*?^(?!#\S*?[,;\t]-?[\d.]+[,;\t\n])(#.*)\n)++(?=(.*))", re.MULTILINE)
+"""A line such as #12,3.5 is a row."""
 
 
 def read_delimited(path: Path, form: Form) -> Table:
     source = str(path)
     text = LINE_END.sub("\n", read_text(path, MAX_TEXT_BYTES, form.encoding).content).rstrip("\x1a\n") + "\n"
     text, above = _without_comments(text)
-    delimiter = form.delimiter or _delimiter(_head(text))
+    delimiter = form.delimiter or _delimiter(_head(text), form.expected)
     if delimiter in ALIGNING:
         text, delimiter = _as_tabs(text, delimiter), "\t"
 
@@ -71,7 +72,7 @@ def _as_tabs(text: str, gap: str) -> str:
     return re.sub(rf'("[^"\n]*")|{gap}', lambda match: match[1] or "\t", trimmed)
 
 
-def _delimiter(lines: list[str]) -> str:
+def _delimiter(lines: list[str], expected: tuple[str, ...]) -> str:
     """The one that gives the most rows of one width."""
 
     def agreeing(mark: str) -> int:
@@ -83,6 +84,8 @@ def _delimiter(lines: list[str]) -> str:
         numbers = sum(is_number_text(cell) for row in rows[-9:] for cell in row[:50]) / 9
         return round(100 * count / len(rows)) if width > 1 and (numbers > 1.5 or not aligned) else 0
 
+    if lines and lines[0].strip() in expected:  # one column, of texts
+        return "\x1f"  # which no text holds
     scores = {mark: agreeing(mark) for mark in DELIMITERS}
     if max(scores.values()) < 50:
         scores |= {mark: agreeing(mark) for mark in ALIGNING}

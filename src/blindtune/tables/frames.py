@@ -32,8 +32,8 @@ def from_arrow(cells: pa.Table, source: str, form: Form) -> Table:
     columns = {}
     for name, column in zip(column_names(cells.column_names, source), cells.columns, strict=True):
         if pa.types.is_dictionary(column.type):
-            column = column.cast(pa.dictionary(column.type.index_type, _plain(column.type.value_type)))
-            column = column.cast(column.type.value_type)
+            parts = [own.dictionary.cast(_plain(own.dictionary.type)).take(own.indices) for own in column.chunks]
+            column = pa.chunked_array(parts, _plain(column.type.value_type))
         columns[name] = column.cast(_plain(column.type))
     stored = (cells.schema.pandas_metadata or {}).get("index_columns", ())
     named = [name for name in stored if isinstance(name, str) and name in columns and not name.startswith("__")]

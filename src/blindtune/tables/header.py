@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow.compute as pc
 
-from blindtune.errors import InputError
+from blindtune.errors import InputError, listing
 from blindtune.tables.numbers import MISSING, is_number_text
 from blindtune.tables.table import Form, Table, column_names, numbered, plain_name
 
@@ -20,7 +20,8 @@ NOT_FEATURES = re.compile(
 )
 """Names, as `plain_name` gives them, of columns that number or classify the rows."""
 RULER = re.compile(r"[ |+:]*[-=]{2}[-= |+:]*")
-UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°^µμ*].*|[^\W\d]{1,4}(-?\d)?|arc(sec|min)|degrees?|(count|unit|year|day|meter)s?")
+NO_UNIT = re.compile(r"|-+|[(\[].*[)\]]|units?|text|str(ing)?|char", re.IGNORECASE)
+"""What a line of units has below a column of text."""
 Row = list[str]
 
 
@@ -57,7 +58,7 @@ def find_start(rows: list[Row], form: Form, source: str) -> Start:
 def _joined(upper: Row, lower: Row) -> tuple[Row, str]:
     """Names above their units, or objects above their measures. A merged cell fills only its first column."""
     if not _spans_columns(upper):
-        return upper, "Skipped a line of units below the header."
+        return upper, f"Skipped a line of units below the header: {listing(filter(None, lower), 5)}."
     objects: Iterable[str] = accumulate(upper, lambda before, own: own or before)
     return ["_".join(filter(None, pair)) for pair in zip(objects, lower, strict=True)], "Joined two header rows."
 
@@ -89,9 +90,10 @@ class _Shape:
         return [row[n] for n in self._numeric if _is_word(row[n])]
 
     def _is_all_words(self, row: Row) -> bool:
-        return len(row) == self.width and len(self._words(row)) > max(
-            1, sum(is_number_text(row[n]) for n in self._numeric)
-        )
+        """Whether it has words, and no number but the unit 1, where numbers belong."""
+        if len(row) != self.width or any(is_number_text(row[n]) and row[n] != "1" for n in self._numeric):
+            return False
+        return len(self._words(row)) > 1
 
     def _names_a_column(self, row: Row) -> bool:
         return not self._expected.isdisjoint(map(plain_name, row))
@@ -102,27 +104,33 @@ class _Shape:
     def count_titles(self) -> int:
         """Titles are narrower than the table, or mostly blank, or stand above a row that is plainly the header."""
         usual = np.median([sum(map(bool, row)) for row in self._body])
-        for count, (row, after) in enumerate(zip(self._rows, self._rows[1:], strict=False)):
+        for count, (row, after) in enumerate(pairwise(self._rows)):
             if self._names_a_column(row) and len(row) >= min(2, self.width):
                 return count
-            wide = len(row) >= self.width - 1 and 2 * sum(map(bool, row)) > usual
-            names_follow = len(after) == self.width and not any(map(is_number_text, after))
-            if len(row) == self.width and self._is_all_words(after):
-                if _spans_columns(after) and sum(map(bool, row)) > 1:
-                    return count  # the measures need their objects
-                names_follow = not (_are_units(after) or _spans_columns(row)) or self._names_a_column(after)
-            elif len(row) == self.width:
-                names_follow = False
-            if wide and not names_follow:
+            if len(row) != self.width:
+                above_header = len(after) == self.width and not any(map(is_number_text, after))
+            elif _spans_columns(after) and self._is_all_words(after) and sum(map(bool, row)) > 1:
+                return count  # measures that repeat need their objects
+            else:
+                above_header = self._is_all_words(after) and self._is_names(after) and not _spans_columns(row)
+            if len(row) >= self.width - 1 and 2 * sum(map(bool, row)) > usual and not above_header:
                 return count
         return len(self._rows) - 1
+
+    def _is_names(self, row: Row) -> bool:
+        """And not units."""
+        over_text = (cell for n, cell in enumerate(row) if n not in self._numeric)
+        named = self._names_a_column(row) or any(
+            NOT_FEATURES.fullmatch(plain_name(cell)) for cell in row if cell != "#"
+        )
+        return named or not all(map(NO_UNIT.fullmatch, over_text))
 
     def is_second_header(self, header: Row, below: list[Row]) -> bool:
         second = below[0]
         if not self._is_all_words(second) or second == header:
             return False
         words_recur = any(set(self._words(second)) & set(row) for row in below[1:])  # as "n.d." would
-        return not words_recur and (_spans_columns(header) or _are_units(second))
+        return not words_recur and (_spans_columns(header) or not self._is_names(second))
 
     def fit_width(self, header: Row, source: str) -> Row:
         if len(header) == self.width - 1:  # rows that end in a delimiter, or R's unnamed row names
@@ -149,12 +157,6 @@ class _Shape:
                 f"Set {self._section}.header to true or false."
             )
         return False
-
-
-def _are_units(row: Row) -> bool:
-    return all(UNIT.fullmatch(cell) or not _is_word(cell) for cell in row[1:]) and (
-        _spans_columns(row) or "" in row or any(len(cell) > 1 and not cell[-1].isdigit() for cell in row[1:])
-    )
 
 
 def _number(cell: str) -> float:

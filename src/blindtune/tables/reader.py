@@ -99,5 +99,5 @@ def _as_input_error(problem: str) -> Iterator[None]:
         raise
     except Exception as error:  # noqa: BLE001
         if isinstance(error, ImportError) and (extra := EXTRAS.get((error.name or "").partition(".")[0])):
-            raise InputError(f"{problem} without an extra: pip install 'blindtune[{extra}]'") from None
+            raise InputError(f"{problem} without an extra: pip install '.[{extra}]'") from None
         raise InputError(f"{problem}: {str(error).strip() or type(error).__name__:.300}") from None
