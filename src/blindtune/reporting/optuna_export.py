@@ -69,4 +69,6 @@ def export(record: Record, database: Path) -> None:
     # In memory, which is quick, and keeps the path out of a URL, where % and ? have meanings.
     with quiet_optuna(), closing(sqlite3.connect(":memory:")) as memory, replacing(database) as scratch:
         _study(record, record.trials, optuna.storages.RDBStorage("sqlite://", {"creator": lambda: memory}))
-        scratch.write_bytes(memory.serialize())
+        scratch.write_bytes(b"")  # says why, where SQLite would only say that it cannot
+        with closing(sqlite3.connect(scratch)) as file:
+            memory.backup(file)

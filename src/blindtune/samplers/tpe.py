@@ -65,17 +65,21 @@ class TPE(Sobol):
         return optuna.create_study(directions=["maximize"] * self._goals())
 
     def _catch_up(self, finished: Sequence[Trial]) -> None:
-        """Show Optuna the new points as running, then tell it the new results."""
+        """Tell Optuna the results of the trials that it knows, then show it the new ones, finished or running."""
         import optuna
 
-        first, running = len(self._study.get_trials(deepcopy=False)), optuna.trial.TrialState.RUNNING
-        for number, point in enumerate(self._points[len(self._numbers) :], first):
-            params, distributions = to_optuna(self.space, point)
-            self._study.add_trial(optuna.create_trial(state=running, params=params, distributions=distributions))
-            self._numbers.append(number)
-        for trial in finished[self._told :]:
+        for trial in finished[self._told : len(self._numbers)]:
             self._study.tell(self._numbers[trial.trial_id], self._told_values(trial))
         self._told = len(finished)
+        first, states = len(self._study.get_trials(deepcopy=False)), optuna.trial.TrialState
+        for number, trial_id in enumerate(range(len(self._numbers), len(self._points)), first):
+            params, distributions = to_optuna(self.space, self._points[trial_id])
+            values = self._told_values(finished[trial_id]) if trial_id < len(finished) else None
+            state = states.COMPLETE if values else states.RUNNING
+            self._study.add_trial(
+                optuna.create_trial(state=state, values=values, params=params, distributions=distributions)
+            )
+            self._numbers.append(number)
 
     def _ask(self, trial_id: int) -> Params | None:
         """TPE's next point, or None if that one was tried before.
