@@ -227,7 +227,7 @@ def test_a_table_with_more_columns_than_rows(study):
 def test_apply_places_new_rows_and_marks_far_ones(study, tmp_path):
     done = study(FRAME.assign(name=[f"r{n}" for n in range(150)]), {"data.id": "name"})
     new, classes = blobs(60, apart=7, seed=1)
-    new.loc[0], new.loc[1, "x1"] = 60.0, np.nan
+    new.loc[0], new.loc[1] = 60.0, np.nan
     pd.concat([new, FRAME])[["x3", "x2", "x1", "x0"]].rename(columns=str.upper).to_csv(
         tmp_path / "new.csv", sep=";", index=False
     )

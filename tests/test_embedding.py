@@ -1,3 +1,5 @@
+from importlib.metadata import version
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,14 +90,16 @@ def test_another_embedder_or_layout_is_refused_by_name(study, monkeypatch):
     out = study(FRAME.to_numpy(), mode="embedding", space=TWO, n_trials=1).path
     assert len(blindtune.resume(out, n_trials=2).trials) == 2
     monkeypatch.setattr("blindtune.maps.target.UMAP_ROUTE", {"compatibility_layout": True})
-    monkeypatch.setattr("blindtune.api.fingerprint.version", lambda name: "9")
+    monkeypatch.setattr(
+        "blindtune.api.fingerprint.version", lambda name: "9" if name == "umap-learn" else version(name)
+    )
     with pytest.raises(InputError, match=r"(?s)version of umap-learn.*layout and backend changed"):
         blindtune.resume(out)
 
 
 def test_a_large_table_keeps_the_judged_coordinates_and_places_the_rest(study):
     frame, classes = blobs(900)
-    frame.loc[5, "x0"] = np.nan
+    frame.loc[5] = np.nan
     done = study(
         pd.concat([frame, frame[:3]]).reset_index(drop=True),
         {"embedding.sample_rows": 200},

@@ -195,6 +195,12 @@ def test_rows_that_look_like_comments_or_like_several_cells(tmp_path):
     assert open_table(tmp_path / "t.csv", Data(text="body")).texts("body") == texts
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_a_list_in_every_row_is_no_delimiter(tmp_path, header):
+    text = blobs(400)[0].assign(tags="a;b|c").to_csv(index=False, header=header)
+    assert len(read_back(tmp_path, text).columns) == 5
+
+
 def test_stray_quotes_in_a_tsv_are_text(tmp_path):
     names = [f'"{n} inch' if n in (3, 30) else f"r{n}" for n in range(40)]
     text = FRAME.assign(name=names).to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONE)

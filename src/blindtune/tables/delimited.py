@@ -73,23 +73,23 @@ def _as_tabs(text: str, gap: str) -> str:
 
 
 def _delimiter(lines: list[str], expected: tuple[str, ...]) -> str:
-    """The one that gives the most rows of one width."""
+    """The one that gives the most rows of one width, and then the most numbers."""
 
-    def agreeing(mark: str) -> int:
+    def agreeing(mark: str) -> tuple[float, float]:
         aligned = mark in ALIGNING
         own = _as_tabs("".join(lines[:HEAD_ROWS]), mark).splitlines() if aligned else lines
         reader = csv.reader(own, delimiter="\t" if aligned else mark, skipinitialspace=True)
         rows = list(filter(None, itertools.islice(reader, HEAD_ROWS)))
         width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(0, 0))
         numbers = sum(is_number_text(cell) for row in rows[-9:] for cell in row[:50]) / 9
-        return round(100 * count / len(rows)) if width > 1 and (numbers > 1.5 or not aligned) else 0
+        return (count / len(rows), numbers) if width > 1 and (numbers > 1.5 or not aligned) else (0, 0)
 
     if lines and lines[0].strip() in expected:  # one column, of texts
         return "\x1f"  # which no text holds
     scores = {mark: agreeing(mark) for mark in DELIMITERS}
-    if max(scores.values()) < 50:
+    if max(scores.values())[0] < 0.5:
         scores |= {mark: agreeing(mark) for mark in ALIGNING}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    return max(scores, key=scores.__getitem__) if max(scores.values())[0] else ","
 
 
 class _BadLine(Exception):
