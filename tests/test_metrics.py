@@ -47,7 +47,7 @@ def test_modularity_is_newmans_with_noise_in_no_group():
     adjacency = np.maximum(adjacency, adjacency.T)
     together = (labels[:, None] == labels) & (labels >= 0)
     expected = ((adjacency - np.outer(*[adjacency.sum(0)] * 2) / adjacency.sum()) * together).sum() / adjacency.sum()
-    edges = groups.undirected_edges(neighbours.neighbours_within(points, 5)[0])
+    edges = groups.undirected_edges(neighbours.neighbors_within(points, 5)[0])
     assert groups.modularity(labels, edges) == pytest.approx(expected)
 
 

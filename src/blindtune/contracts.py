@@ -125,7 +125,7 @@ class Session(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    """The end of a study. `tables` and `values` become files, under their paths in the study folder."""
+    """The end of a study. `tables`, `values` and `texts` become files, under their paths in the study folder."""
 
     best_trial_id: int
     findings: Value
@@ -136,6 +136,7 @@ class Outcome:
     """Joins best_trial.json."""
     tables: Mapping[str, "pa.Table"] = field(default_factory=dict)
     values: Mapping[str, Value] = field(default_factory=dict)
+    texts: Mapping[str, str] = field(default_factory=dict)
 
 
 class Target(Evaluator):
@@ -156,6 +157,8 @@ class Target(Evaluator):
     context: object
     """The first argument of every task. Each worker receives it once."""
     environment: Mapping[str, str]
+    swept: Sequence[str] = ()
+    """Settings that `conclude` tries on every trial's fits. A grid leaves them at their defaults."""
     summary_keys: Sequence[str] = ()
     """What `conclude` adds to summary.json. They are null until then."""
 

@@ -112,7 +112,7 @@ def load(request: Request, inherited: Json | None = None) -> Config:
         return merged(_as_file(name, content), _as_file(name, own)), " with ".join([*places, place])
 
     (space, space_source), (objective, objective_source), (folds, folds_source) = map(part, PARTS)
-    run, sections = _parse_run(raw, folds or {}, inherited or {}, source)
+    run, sections = _parse_run(raw, (folds or {}) | (space or {}), inherited or {}, source)
     as_read = dict(zip(("run", *PARTS), (raw, space, objective, folds), strict=True))
     return Config(
         source=source,
@@ -186,8 +186,8 @@ def _run_model() -> type[schema.RunFile]:
     return create_model("RunFile", __base__=schema.RunFile, **tables)
 
 
-def _parse_run(raw: Json, folds: Json, inherited: Json, source: str) -> tuple[schema.RunFile, dict[str, Section]]:
-    modes, stated = all_modes(), dict(flatten(raw | folds))
+def _parse_run(raw: Json, parts: Json, inherited: Json, source: str) -> tuple[schema.RunFile, dict[str, Section]]:
+    modes, stated = all_modes(), dict(flatten(raw | parts))
     implied = (name for name, mode in modes.items() if {*stated, *raw} & {*mode.implied_by})
     name = stated.get("optimize.execution_mode") or next(implied, next(iter(modes)))
     mode, filled = mode_named(name, f"{source}: optimize.execution_mode"), copy.deepcopy(raw)

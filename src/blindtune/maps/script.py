@@ -8,8 +8,11 @@ FITTED_ROWS = "fitted_rows.npz"
 
 def umap_script(settings: Params, seed: int, width: int, *imports: str) -> str:
     """`width` is how many neighbours were looked up, which decides among equally distant ones."""
+    head = "".join(f"import {name}\n" for name in imports)
+    if not settings:
+        return f'{head}import numpy as np\n\nembedding = np.load("{FITTED_ROWS}")["X"]  # there is no map\n'
     return (
-        "".join(f"import {name}\n" for name in imports)
+        head
         + f"""\
 import numpy as np
 import umap
@@ -18,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 threadpool_limits(1)  # more threads change the last digits, and with them the map
 saved = np.load("{FITTED_ROWS}")  # in the study folder
-X, rows = saved["X"], saved["rows"]  # the scaled distinct rows, and their input row numbers
+X, rows = saved["X"], saved["rows"]  # the prepared distinct rows, and their input row numbers
 nearest = NearestNeighbors(metric={settings["metric"]!r}).fit(X).kneighbors(n_neighbors=min({width}, len(X)) - 1)
 distances, indices = (part[:, :{settings["n_neighbors"] - 1}] for part in nearest)
 indices = np.c_[np.arange(len(X)), indices].astype("int32")

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from blindtune.errors import InputError, suggest
 from blindtune.features.spec import Metric
+from blindtune.maps.preparations import PREPARATIONS
 from blindtune.model import Params
 from blindtune.space import LARGEST_BOUND, Parameter, Space, identity
 
@@ -19,7 +20,7 @@ def _number(default: float, low: float, high: float = LARGEST_BOUND) -> Setting:
     return Setting(default, Parameter(type="int" if isinstance(default, int) else "float", low=low, high=high))
 
 
-def _choice(*choices: Any) -> Setting:
+def choice(*choices: Any) -> Setting:
     return Setting(choices[0], Parameter(type="categorical", choices=list(choices)))
 
 
@@ -28,30 +29,29 @@ UMAP_SETTINGS = {
     "min_dist": _number(0.1, 0),
     "n_components": _number(2, 1, 100),
     "spread": _number(1.0, 0.001),
-    "metric": _choice(*get_args(Metric)),
-    "init": _choice("auto", "recursive", "spectral", "tswspectral", "pca", "random"),
+    "metric": choice(*get_args(Metric)),
+    "init": choice("auto", "recursive", "spectral", "tswspectral", "pca", "random"),
     "n_epochs": _number(200, 11, 100_000),
     "learning_rate": _number(1.0, 0),
     "set_op_mix_ratio": _number(1.0, 0, 1),
     "local_connectivity": _number(1.0, 0),
     "repulsion_strength": _number(1.0, 0),
     "negative_sample_rate": _number(5, 1, 1000),
-    "densmap": _choice(False, True),
+    "compatibility_layout": choice(False, True),
+    "densmap": choice(False, True),
     "dens_lambda": _number(2.0, 0),
     "dens_frac": _number(0.3, 0, 1),
     "dens_var_shift": _number(0.1, 0),
 }
+PREPARATION = {"preparation": choice(*PREPARATIONS)}
 HDBSCAN_SETTINGS = {
     "min_cluster_size": _number(5, 2),
     "min_samples": _number(5, 1),
-    "cluster_selection_method": _choice("eom", "leaf"),
+    "cluster_selection_method": choice("eom", "leaf"),
     "cluster_selection_epsilon": _number(0.0, 0),
-    "alpha": _number(1.0, 0.001),
     "max_cluster_size": _number(0, 0),
-    "allow_single_cluster": _choice(False, True),
+    "allow_single_cluster": choice(False, True),
 }
-MOST_SAMPLES = 1023
-"""hdbscan holds `min_samples` neighbours for every row, so more would leave memory unbounded."""
 
 
 def pick(params: Params, settings: dict[str, Setting]) -> Params:
@@ -59,21 +59,13 @@ def pick(params: Params, settings: dict[str, Setting]) -> Params:
     return {name: own.valid.nearest(params[name]) for name, own in settings.items() if name in params}
 
 
-def hdbscan_settings(params: Params, share: float) -> Params:
-    """For a fit on `share` of the table's rows: sizes are stated for the whole table, and shrink with it."""
-    settings = {"min_cluster_size": 5} | pick(params, HDBSCAN_SETTINGS)
-    settings.setdefault("min_samples", settings["min_cluster_size"])
-    for name, least in (("min_cluster_size", 2), ("min_samples", 1), ("max_cluster_size", 2)):
-        if settings.get(name):
-            settings[name] = max(round(settings[name] * share), least)
-    return settings | {"min_samples": min(settings["min_samples"], MOST_SAMPLES)}
-
-
 def check_space(space: Space, known: dict[str, Setting]) -> None:
     gates = {own.depends_on for own in space.parameters.values()}
     for name, own in space.parameters.items():
         if name not in known and name in gates:
             continue  # a switch of the user's own
+        if name == "alpha":
+            raise InputError(f"{space.source}: alpha: hdbscan ignores it on maps and on few columns. Remove it.")
         if name not in known:
             raise InputError(f"{space.source}: {name}: no such setting in this mode. {suggest(name, known)}")
         valid = known[name].valid

@@ -1,5 +1,7 @@
 """The maps that a finished study keeps."""
 
+import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -44,9 +46,9 @@ def by_input_row(origin: np.ndarray, values: np.ndarray) -> pa.Array:
     return pa.array(values[origin], mask=origin < 0)
 
 
-def id_column(name: str, ids: Any) -> dict[str, pa.ChunkedArray]:
+def id_column(name: str, ids: Any, ours: Collection[str] = ()) -> dict[str, pa.ChunkedArray]:
     """Renamed where it would collide with a column of ours."""
-    taken = name in ("cluster", "fit_cluster", "confidence") or name.startswith("umap_")
+    taken = name in ("cluster", "fit_cluster", "confidence", *ours) or re.fullmatch(r"umap_.*|level_[1-4]", name)
     return {f"input_{name}" if taken else name: ids}
 
 

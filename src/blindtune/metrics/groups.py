@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,34 @@ def adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:
     total = len(first) * (len(first) - 1) // 2
     spread = total * (rows + columns) - 2 * rows * columns
     return 2 * (total * both - rows * columns) / spread if spread else 1.0
+
+
+def adjusted_rands(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """The same for each labeling of `firsts` with each of `seconds`, from one product of sparse matrices."""
+    from scipy import sparse
+
+    def members(labelings: np.ndarray) -> tuple[Any, Any, np.ndarray]:
+        counts, rows = labelings.max(axis=1) + 2, labelings.shape[1]
+        columns = (labelings.T + 1 + np.cumsum(counts) - counts).ravel()
+        groups = sparse.csr_array(
+            (np.ones(len(columns)), columns, np.arange(rows + 1) * len(counts)), (rows, counts.sum())
+        )
+        owners = sparse.csr_array(
+            (np.ones(counts.sum()), (np.repeat(np.arange(len(counts)), counts), np.arange(counts.sum())))
+        )
+        return groups, owners, owners @ groups.sum(axis=0) ** 2 - rows
+
+    (first, of_first, rows), (second, of_second, columns) = members(firsts), members(seconds)
+    count = firsts.shape[1]
+    both, total = (of_first @ (first.T @ second).power(2) @ of_second.T).toarray() - count, count * (count - 1)
+    spread = total * (rows[:, None] + columns) - 2 * np.outer(rows, columns)
+    return np.divide(2 * (total * both - np.outer(rows, columns)), spread, out=np.ones_like(both), where=spread > 0)
+
+
+def by_size(labels: np.ndarray) -> np.ndarray:
+    """Plain. The same groups, numbered from 0 with the largest first."""
+    names = np.argsort(np.argsort(-np.bincount(labels + 1)[1:], kind="stable"))
+    return np.append(names, -1)[labels].astype(np.int32)
 
 
 def recovery(labels: np.ndarray, classes: np.ndarray) -> float:

@@ -15,9 +15,9 @@ K_MEANS_RANGE = range(2, 9)
 
 def nearest(rows: np.ndarray, judged: np.ndarray, count: int, metric: str = "euclidean") -> np.ndarray:
     """The nearest other rows to each judged row."""
-    from blindtune.models.neighbors import neighbours_among
+    from blindtune.models.neighbors import neighbors_among
 
-    found, _ = neighbours_among(rows[judged], rows, count + 1, metric)
+    found, _ = neighbors_among(rows[judged], rows, count + 1, metric)
     others = np.argsort(found == judged[:, None], axis=1, kind="stable")[:, :count]
     return np.take_along_axis(found, others, axis=1)
 

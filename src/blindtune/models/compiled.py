@@ -1,23 +1,26 @@
 """umap-learn compiles its kernels on first use. This has that done once, into a folder that can be written."""
 
 import hashlib
+import json
+import math
 import os
 import platform
 import subprocess
 import sys
 import tempfile
-import warnings
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-NO_INDEX = r"precomputed_knn\[2\]"
-"""UMAP's warning, at every fit, that it could not transform new rows. We never ask it to."""
+from blindtune.model import Params
+
+SIZES = {1024: 300, 4095: 1500, math.inf: 4500}
+"""For each of the layout's code paths, the most rows that take it, and the rows of a fit that compiles it."""
+KERNEL_SETTINGS = ("init", "compatibility_layout", "densmap")
 
 
 def _umap_folder() -> Path:
@@ -48,30 +51,49 @@ def cache_folder() -> Path:
     return shared if _writable(shared) and shared.lstat().st_uid == os.getuid() else Path(tempfile.mkdtemp())
 
 
-def _marker() -> Path:
-    """Named after all that numba's own cache depends on."""
+@cache
+def _machine() -> str:
+    """All that numba's own cache depends on."""
     source, cpu = _umap_folder() / "layouts.py", Path("/proc/cpuinfo")
     flags = [line for line in cpu.read_text().splitlines() if line.startswith("flags")][:1] if cpu.exists() else []
-    facts = (source, source.stat().st_mtime, version("numba"), sys.version, platform.machine(), flags)
-    return cache_folder() / f"blindtune-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.compiled"
+    return repr((source, source.stat().st_mtime, version("numba"), sys.version, platform.machine(), flags))
 
 
-def is_compiled() -> bool:
-    return _marker().exists()
+def _marker(*arguments: str) -> Path:
+    return (
+        cache_folder() / f"blindtune-{hashlib.sha256(repr((_machine(), arguments)).encode()).hexdigest()[:16]}.compiled"
+    )
+
+
+def _once(*arguments: str) -> None:
+    """The first to come compiles, in a process of its own, so that every fit runs code loaded from the cache."""
+    if not (marker := _marker(*arguments)).exists():
+        with FileLock(marker.with_suffix(".lock")):
+            if not marker.exists():
+                subprocess.run([sys.executable, "-P", *arguments], check=True)
+                marker.touch()
+
+
+def _warm_up(rows: int, settings: Params) -> tuple[str, ...]:
+    size = next(own for most, own in SIZES.items() if rows <= most)
+    kernels = {name: settings[name] for name in KERNEL_SETTINGS if settings.get(name) not in (None, False, "auto")}
+    return "-m", f"{__package__}.warm_up", str(size), json.dumps(kernels)
+
+
+def is_compiled(rows: int, settings: Params) -> bool:
+    return _marker(*_warm_up(rows, settings)).exists()
 
 
 @cache
-def import_umap() -> Any:
-    """For workers. The first to come compiles while the others wait."""
+def import_umap() -> None:
     if cache_folder() != _umap_folder() / "__pycache__":
         os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
-    if not is_compiled():
-        with FileLock(_marker().with_suffix(".lock")):
-            if not is_compiled():
-                # In a process of its own, so that every fit on every worker runs code loaded from the cache.
-                subprocess.run([sys.executable, "-P", "-m", f"{__package__}.warm_up"], check=True)
-                _marker().touch()
-    import umap
+    _once("-c", "import umap")
+    import umap  # noqa: F401
 
-    warnings.filterwarnings("ignore", NO_INDEX)
-    return umap
+
+def compile_for(rows: int, settings: Params) -> None:
+    """Only what a fit of that many rows needs. Empty settings are no fit."""
+    if settings:
+        import_umap()
+        _once(*_warm_up(rows, settings))

@@ -1,4 +1,4 @@
-"""hdbscan's labels for many settings on one map, with each of its stages run only once."""
+"""HDBSCAN's labels: for one setting, or for many on one map with each of its stages run only once."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -14,6 +14,24 @@ SELECTION = (
     "cluster_selection_epsilon",
     "max_cluster_size",
 )
+MOST_SAMPLES = 1023
+"""hdbscan holds `min_samples` neighbours for every row, so more would leave memory unbounded."""
+
+
+def scaled_sizes(settings: Params, share: float) -> Params:
+    """Plain. For a fit on `share` of the table's rows: sizes are stated for the whole table, and shrink with it."""
+    least = {"min_cluster_size": 2, "min_samples": 1, "max_cluster_size": 2}
+    scaled = settings | {name: max(round(settings[name] * share), least[name]) for name in least if settings.get(name)}
+    return scaled | {"min_samples": min(scaled["min_samples"], MOST_SAMPLES)}
+
+
+def hdbscan_labels(points: np.ndarray, settings: Params) -> np.ndarray:
+    """Plain."""
+    from hdbscan import HDBSCAN
+
+    if settings["min_cluster_size"] > len(points):
+        return np.full(len(points), -1, np.int32)
+    return HDBSCAN(**settings, core_dist_n_jobs=1).fit_predict(points.astype(np.float64)).astype(np.int32)
 
 
 def cut_map(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarray]:
@@ -22,19 +40,19 @@ def cut_map(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarra
     from hdbscan._hdbscan_tree import compute_stability, condense_tree, get_clusters
 
     @cache
-    def tree(min_samples: int, alpha: float) -> np.ndarray:
+    def tree(min_samples: int) -> np.ndarray:
         # The tree does not depend on min_cluster_size, and the cut that comes with it is quickest at a large one.
         points = embedding.astype(np.float64)
-        return hdbscan(points, max(len(points) // 3, 2), min_samples, alpha, core_dist_n_jobs=1)[4]
+        return hdbscan(points, max(len(points) // 3, 2), min_samples, core_dist_n_jobs=1)[4]
 
     @cache
-    def condensed(min_cluster_size: int, min_samples: int, alpha: float) -> Any:
-        return condense_tree(tree(min_samples, alpha), min_cluster_size)
+    def condensed(min_cluster_size: int, min_samples: int) -> Any:
+        return condense_tree(tree(min_samples), min_cluster_size)
 
     for cut in cuts:
         if cut["min_cluster_size"] > len(embedding):
             yield np.full(len(embedding), -1, np.int32)
             continue
-        own = condensed(cut["min_cluster_size"], cut["min_samples"], cut.get("alpha", 1.0))
+        own = condensed(cut["min_cluster_size"], cut["min_samples"])
         selection = {name: cut[name] for name in SELECTION if name in cut}
         yield get_clusters(own, compute_stability(own), **selection)[0].astype(np.int32)

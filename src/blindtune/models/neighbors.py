@@ -6,7 +6,7 @@ EXACT_UP_TO = 60_000
 """Above this many rows, the neighbours within one set are approximate."""
 
 
-def neighbours_within(rows: np.ndarray, count: int, metric: str = "euclidean") -> tuple[np.ndarray, np.ndarray]:
+def neighbors_within(rows: np.ndarray, count: int, metric: str = "euclidean") -> tuple[np.ndarray, np.ndarray]:
     """Indices and distances of each row's nearest other rows."""
     count = min(count, len(rows) - 1)
     if len(rows) > EXACT_UP_TO and rows.shape[1] > 10:
@@ -15,7 +15,7 @@ def neighbours_within(rows: np.ndarray, count: int, metric: str = "euclidean") -
     return indices.astype(np.int32), distances.astype(np.float32)
 
 
-def neighbours_among(
+def neighbors_among(
     queries: np.ndarray, rows: np.ndarray, count: int, metric: str = "euclidean"
 ) -> tuple[np.ndarray, np.ndarray]:
     """Indices and distances of the nearest of `rows` to each query."""

@@ -1,27 +1,14 @@
-"""A program that has umap-learn compile every kernel that a study needs."""
+"""A program that has umap-learn compile the kernels of one kind of fit: `warm_up ROWS SETTINGS_AS_JSON`."""
 
-import warnings
+import json
+import sys
 
 import numpy as np
-from umap.umap_ import UMAP
 
-from blindtune.models.compiled import NO_INDEX
-from blindtune.models.neighbors import neighbours_within
-from blindtune.models.umap import UMAP_ROUTE, with_self
-
-ROWS = (300, 1500, 4500)
-"""One size for each of the layout's code paths."""
-
-
-def warm_up() -> None:
-    warnings.filterwarnings("ignore", NO_INDEX)
-    for rows in ROWS:
-        matrix = np.random.default_rng(0).normal(size=(rows, 12)).astype(np.float32)
-        neighbours = with_self(*neighbours_within(matrix, 14))
-        for n_components in (2, 5):
-            settings = {"n_components": n_components, "n_epochs": 30, "random_state": 0}
-            UMAP(**settings, **UMAP_ROUTE, precomputed_knn=neighbours).fit(matrix)
-
+from blindtune.models.umap import embed, umap_neighbors
 
 if __name__ == "__main__":
-    warm_up()
+    matrix = np.random.default_rng(0).normal(size=(int(sys.argv[1]), 12)).astype(np.float32)
+    settings = {"n_neighbors": 15, "n_epochs": 30, "metric": "euclidean"} | json.loads(sys.argv[2])
+    for n_components in (2, 5):
+        embed(matrix, umap_neighbors(matrix, 15, "euclidean"), settings | {"n_components": n_components}, 0)

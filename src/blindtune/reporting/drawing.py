@@ -62,17 +62,32 @@ def flat(points: np.ndarray) -> np.ndarray:
     return centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
 
 
-def scatter_groups(axes: Any, points: np.ndarray, groups: np.ndarray, names: Sequence[str] | None = None) -> None:
+def group_colours(points: np.ndarray, groups: np.ndarray) -> list[str]:
+    """Where there are more groups than colours, each takes the colour whose other groups lie farthest from it."""
+    from scipy.spatial.distance import cdist
+
+    members = [points[groups == group] for group in range(groups.max(initial=-1) + 1)]
+    members = [own[:: 1 + len(own) // 50] for own in members]
+    taken, colours = [points[:0]] * len(PALETTE), []
+    for own in members:
+        best = int(np.argmax([cdist(own, others).min(initial=np.inf) for others in taken]))
+        taken[best] = np.vstack([taken[best], own])
+        colours.append(PALETTE[best])
+    return colours
+
+
+def scatter_groups(axes: Any, points: np.ndarray, groups: np.ndarray, names: Sequence[str] = ()) -> dict[int, Any]:
     """Colours repeat, so each group also has a marker and, if `names` are given, its name on it."""
-    size = float(np.clip(12_000 / len(points), 1.5, 18))
+    size, colours, marks = float(np.clip(12_000 / len(points), 1.5, 18)), group_colours(points, groups), {}
     axes.scatter(*points[groups < 0].T, s=size, color=GREY, linewidths=0)
-    for group in np.unique(groups[groups >= 0]):
+    for group in np.unique(groups[groups >= 0]).tolist():
         own = points[groups == group]
-        marker = MARKERS[group // len(PALETTE) % len(MARKERS)]
-        axes.scatter(*own.T, s=size, color=PALETTE[group % len(PALETTE)], marker=marker, linewidths=0)
+        marker = MARKERS[colours[:group].count(colours[group]) % len(MARKERS)]
+        marks[group] = axes.scatter(*own.T, s=size, color=colours[group], marker=marker, linewidths=0)
         if names and group < NAMED_GROUPS:
             middle = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
             box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
             axes.annotate(names[group][:16], middle, (7, 7), textcoords="offset points", weight="bold", bbox=box)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=GREY)
+    return marks

@@ -9,10 +9,6 @@ UMAP = (
     "McInnes, Healy and Melville (2018). "
     "UMAP: Uniform Manifold Approximation and Projection for Dimension Reduction. arXiv:1802.03426."
 )
-HDBSCAN = (
-    "McInnes, Healy and Astels (2017). "
-    "hdbscan: Hierarchical density based clustering. Journal of Open Source Software 2(11), 205."
-)
 OPTUNA = (
     "Akiba, Sano, Yanase, Ohta and Koyama (2019). Optuna: A Next-generation Hyperparameter Optimization Framework. KDD."
 )

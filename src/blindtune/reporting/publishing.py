@@ -45,7 +45,7 @@ def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None) 
             write_table(folder.path / name, table)
         for name, values in arrays.items():
             folder.save_value(name, values)
-        files = _report_files(folder, record) | result_files(record)
+        files = {**(outcome.texts if outcome else {}), **_report_files(folder, record), **result_files(record)}
         _write_all(folder, files)
         # The record goes last: once it says "complete", every file is there.
         record = replace(record, files={name: Written.of(folder.path / name) for name in (*tables, *arrays, *files)})

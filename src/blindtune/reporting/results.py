@@ -61,10 +61,15 @@ def trial_json(trial: Trial, columns: tuple[str, ...]) -> Json:
     return {name: getattr(trial, name) for name in shown} | own | ({"extra_metrics": extra} if extra else {})
 
 
+def settings_of(trial: Trial) -> Json:
+    """Those that were searched, and then those that every such fit holds fixed."""
+    return trial.params | trial.extra.get("_held", {})
+
+
 def overrides(trial: Trial) -> str:
     """One line a setting. A dotted name stays unquoted, so that it nests as it does in the merged config."""
     lines = []
-    for name, value in trial.params.items():
+    for name, value in settings_of(trial).items():
         key = ".".join(tomli_w.dumps({part: 0}).removesuffix(" = 0\n") for part in name.split("."))
         lines.append(f"{key} = {_toml_value(value)}\n")
     return "".join(lines)

@@ -1,50 +1,54 @@
 """The figures of a cluster study."""
 
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from blindtune.reporting.drawing import BLACK, BLUE, SKY, WIDTH, flat, scatter_groups, shared_legend
+from blindtune.modes.cluster.findings import Drawn, Level
+from blindtune.reporting.drawing import BLACK, BLUE, GREY, NAMED_GROUPS, SKY, WIDTH, flat, scatter_groups
 
-MOST_BARS = 20
 MOST_CELLS_A_SIDE = 30
+NAME_LENGTH = 34
 
 
-def group_map(points: np.ndarray, labels: np.ndarray, figure: Any) -> None:
+def group_map(drawn: Drawn, names: Sequence[str], figure: Any) -> None:
     figure.set_size_inches(WIDTH, 6)
-    scatter_groups(figure.subplots(), flat(points), labels, list(map(str, range(labels.max() + 1))))
-
-
-def against_copies(
-    table: Mapping[str, float], copies: Sequence[Mapping[str, float]], margin: float, figure: Any
-) -> None:
-    """Of many copies, the strongest."""
-    shown = [table, *sorted(copies, key=lambda copy: -copy["strength"])[:MOST_BARS]]
-    places, scores = range(len(shown)), [entry["score"] for entry in shown]
-    figure.set_size_inches(WIDTH, 1.2 + 0.3 * len(shown))
     axes = figure.subplots()
-    axes.barh(places, scores, color=BLUE, label="best score")
-    rest = [entry["strength"] - entry["score"] for entry in shown]
-    bars = axes.barh(places, rest, left=scores, color=SKY, label="for the deepest valley")
-    axes.bar_label(
-        bars,
-        [f"{entry['strength']:.2f}" for entry in shown],
-        padding=3,
-        bbox={"fc": "white", "ec": "none", "pad": 1},
-    )
-    axes.axvline(
-        fmean(copy["strength"] for copy in copies) + margin,
-        color=BLACK,
-        ls="--",
-        lw=1,
-        label="needed for groups",
-    )
-    axes.set_yticks(places, ["the table", *["copy"] * (len(shown) - 1)])
-    axes.set(xlabel="strength", xlim=(0, 1.3))
-    axes.invert_yaxis()
-    shared_legend(figure, axes)
+    marks = scatter_groups(axes, flat(drawn.map), drawn.labels, list(map(str, range(len(names)))))
+    if shown := {group: mark for group, mark in marks.items() if group < NAMED_GROUPS * 3 // 4}:
+        labels = [f"{group}  {_short(names[group])}" for group in shown]
+        legend = figure.legend(shown.values(), labels, loc="outside right upper", fontsize=8, handletextpad=0.1)
+        for handle in legend.legend_handles:
+            handle.set_sizes([30])
+
+
+def tree(levels: Sequence[Level], recommended: int, alpha: float, figure: Any) -> None:
+    """An icicle: a column for each level, in which each group has its share of its parent's height."""
+    figure.set_size_inches(WIDTH, float(np.clip(1.5 + 0.22 * len(levels[-1].groups), 3, 9)))
+    axes, total = figure.subplots(), sum(group.size for group in levels[0].groups)
+    tops: dict[int | None, float] = {None: 0.0}
+    for depth, level in enumerate(levels):
+        below, colour = dict[int | None, float](), BLUE if depth + 1 == recommended else GREY
+        for number, group in enumerate(level.groups):
+            top, height = tops[group.parent], group.size / total
+            below[number], tops[group.parent] = top, top + height
+            hatch = "" if group.p_value is not None and group.p_value <= alpha else "///"
+            fill = SKY if depth + 1 == recommended else "#E8E8E8"
+            axes.bar(depth, height, 0.96, top, facecolor=fill, edgecolor=colour, hatch=hatch, hatchcolor="white")
+            if height * figure.get_figheight() > 0.13:
+                label = f"{number}  {_short(group.description.name)}"
+                axes.text(depth - 0.46, top + height / 2, label, va="center", fontsize=7.5)
+        tops = below
+    names = [f"level {number}{' (cluster)' * (number == recommended)}" for number in range(1, len(levels) + 1)]
+    axes.set(yticks=[], ylim=(1, 0), xlim=(-0.5, len(levels) - 0.5))
+    axes.set_xticks(range(len(levels)), names)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= NAME_LENGTH else name[: NAME_LENGTH - 1] + "…"
 
 
 def against_classes(names: Sequence[str], counts: Sequence[Sequence[int]], figure: Any) -> None:

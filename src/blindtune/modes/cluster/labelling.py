@@ -1,107 +1,143 @@
-"""From the groups of the sample to a label, a confidence and a place on the map for every input row."""
+"""From the tree of the searched rows to groups, a confidence and a place on the map for every row."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from blindtune.contracts import Fits, Outcome
-from blindtune.maps.script import FITTED_ROWS
-from blindtune.maps.stored import IDS, ROWS, Rows, by_input_row, embedding_table, id_column
-from blindtune.maps.target import MapTarget
-from blindtune.metrics.groups import count_groups, vote
-from blindtune.model import Value
-from blindtune.modes.cluster import describing, tasks
-from blindtune.modes.cluster.finishing import Finished
-from blindtune.modes.cluster.predict import ENCODER, MODEL
-from blindtune.modes.cluster.rows import Selection
-from blindtune.store.folder import FIGURE_DATA
+from blindtune.contracts import Fits, all_in_order
+from blindtune.features import Features
+from blindtune.maps.placing import extend_map
+from blindtune.maps.target import blocks
+from blindtune.metrics.groups import contingency
+from blindtune.model import Params
+from blindtune.modes.cluster.constants import NEIGHBORS, SECOND_LOOK
+from blindtune.modes.cluster.predict import Known, Model
+from blindtune.modes.cluster.spec import Cluster
+from blindtune.modes.cluster.tree import tasks
+from blindtune.modes.cluster.tree.growing import Grower, Tree
+from blindtune.seeds import derive_seed
 
-
-class Findings(Value, extra="allow"):
-    """What the report tells."""
-
-
-class Arrays(Value, extra="allow"):
-    """Arrays by name."""
+KEPT_OF_RARE = 200
+"""The rows of a rare group that are stored to vote on new ones."""
 
 
-class Labelling:
-    def __init__(self, target: MapTarget, rows: Selection, finished: Finished) -> None:
-        self._target, self._features, self._rows, self._finished = target, target.features, rows, finished
+@dataclass(frozen=True)
+class Selection:
+    """Which of the table's distinct rows are searched, and which the workers hold."""
 
-    async def outcome(self, fits: Fits, verdict: dict[str, Any], findings: dict[str, Any]) -> Outcome:
-        features, finished, rows = self._features, self._finished, self._rows
-        labels, confidence = await self._place_all(fits)
-        anchors, fit_labels = await self._extend_fit(fits)
-        if not finished.voters:
-            confidence[labels != fit_labels], labels = 0, fit_labels
-        findings = findings | self._describe(labels, fit_labels) | {"verdict": verdict}
-        if no_groups := verdict.get("verdict") == "none":
-            labels, confidence = np.full_like(labels, -1), np.zeros_like(confidence)
+    total: int
+    sampled: np.ndarray
+    pooled: np.ndarray
 
-        ids = id_column(features.id_name, features.ids)
-        columns = {"cluster": labels, "confidence": confidence.round(3)}
-        columns |= {"fit_cluster": fit_labels} if finished.voters or no_groups else {}
-        table = pa.table(ids | {name: by_input_row(features.origin, values) for name, values in columns.items()})
-        placement = Rows(origin=features.origin, fitted=rows.fitted, anchors=anchors)
-        embedding = embedding_table(ids, placement, finished.fit.embedding)
-        return Outcome(
-            finished.winner.trial_id,
-            summary={key: verdict.get(key) for key in self._target.summary_keys} | {"n_groups": count_groups(labels)},
-            winner=findings.pop("winner", {}),
-            findings=Findings(**findings),
-            tables={"labels.csv": table, "labels.parquet": table, "embedding.csv": embedding, IDS: pa.table(ids)},
-            values={
-                ROWS: placement,
-                FIGURE_DATA: Arrays(map=finished.fit.flat, labels=labels[rows.sampled]),
-                FITTED_ROWS: self._target.fitted_rows(rows.fitted),
-                MODEL: Arrays(
-                    **vars(finished.groups), **self._target.scaling, matrix=self._target.matrix[rows.sampled]
-                ),
-                ENCODER: features.encoder,
-            },
+    @property
+    def others(self) -> np.ndarray:
+        return np.delete(np.arange(self.total), self.sampled)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    finest: np.ndarray
+    """The group of each distinct row at the finest level. `model.tree` leads to the others."""
+    confidence: np.ndarray
+    anchors: np.ndarray
+    flat: np.ndarray
+    model: Model
+    rare_p_values: list[float]
+    """Rare groups come last at every level."""
+    settings: Params
+    """All that reproduce.py needs."""
+
+
+class Labeller:
+    def __init__(
+        self, fits: Fits, grower: Grower, features: Features, rows: Selection, own: Cluster, seed: int
+    ) -> None:
+        self._fits, self._grower, self._features, self._rows, self._own, self._seed = (
+            fits,
+            grower,
+            features,
+            rows,
+            own,
+            seed,
         )
 
-    async def _place_all(self, fits: Fits) -> tuple[np.ndarray, np.ndarray]:
-        rows, groups = self._rows, self._finished.groups
-        labels, confidence = np.empty(rows.total, np.int32), np.empty(rows.total, np.float32)
-        labels[rows.sampled], confidence[rows.sampled] = groups.labels, groups.confidence
-        if len(others := np.delete(np.arange(rows.total), rows.sampled)):
-            placed = await self._target.in_blocks(others, lambda block: fits.compute(tasks.place_rows, block, groups))
-            labels[others], confidence[others] = (
-                np.concatenate([b[n] for b in placed]) for n in ("labels", "confidence")
+    async def label(self, tree: Tree) -> Labelled:
+        rows, matrix, view = self._rows, self._features.matrix, self._grower.view
+        finest, confidence, distances = (np.zeros(rows.total, kind) for kind in (np.int32, np.float32, np.float32))
+        finest[rows.sampled], confidence[rows.sampled] = tree.known.labels, tree.known.confidence
+        settings = dict(self._grower.recipe) | {"sample_rows": self._own.sample_rows}
+        anchors, rare = np.empty((0, 0), np.int32), list[tasks.RareGroup]()
+        if len(others := rows.others):
+            work = (
+                self._fits.compute(tasks.place_block, view, tree.known, matrix[own]) for own in blocks(others, matrix)
             )
-        return labels, confidence
+            placed = await all_in_order(work)
+            finest[others], confidence[others], anchors, distances[others] = (
+                np.concatenate([getattr(block, name) for block in placed])
+                for name in ("labels", "confidence", "anchors", "distances")
+            )
+        levels = _ancestors([tier.labels for tier in tree.tiers])
+        if len(others) and self._own.refine:
+            looking = settings | {
+                "second_look": self._grower.plain_map(n_neighbors=NEIGHBORS[0]),
+                "alpha": self._own.alpha,
+            }
+            arguments = matrix, rows.sampled, (levels[tree.level - 1][finest], distances), looking
+            rare = (await self._fits.compute(tasks.find_rare, *arguments, derive_seed(self._seed, "rare"))).groups
+            settings = looking if rare else settings
+        for group in rare:
+            finest[group.rows], confidence[group.rows] = levels.shape[1] - 1, 1
+            levels = np.insert(levels, -1, levels.max(axis=1) + 1, axis=1)
 
-    async def _extend_fit(self, fits: Fits) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest fitted rows of each row outside the final fit, and that fit's label for every row."""
-        rows, own = self._rows, self._finished.fit.labels
-        labels, anchors = np.empty(rows.total, np.int32), np.empty((0, 0), np.int32)
-        labels[rows.fitted] = own
-        if len(others := np.delete(np.arange(rows.total), rows.fitted)):
-            found = await self._target.in_blocks(others, lambda block: fits.compute(tasks.anchor_rows, block))
-            anchors = np.concatenate([block["anchors"] for block in found])
-            labels[others] = np.concatenate([vote(own[part]) for part in np.array_split(anchors, 100)])
-        return anchors, labels
+        extra = np.concatenate([rows.sampled[:0], *(group.rows[:KEPT_OF_RARE] for group in rare)])
+        voters = np.append(rows.sampled, extra)
+        model = Model(
+            labels=finest[voters],
+            confidence=confidence[voters],
+            reach=np.insert(tree.known.reach, -1, np.full(len(rare), tree.known.reach[:-1].max(initial=0))),
+            matrix=matrix[voters],
+            preparation=view.preparation,
+            n_measures=self._features.n_measures,
+            n_fitted=len(rows.sampled),
+            tree=levels,
+            level=tree.level,
+        )
+        if (errors := self._features.errors) is not None:
+            confidence = await self._within_errors(model, levels[tree.level - 1], finest, errors)
+        flat = await self._flat_map(anchors, np.concatenate([extra[:0], *(group.rows for group in rare)])[:SECOND_LOOK])
+        return Labelled(finest, confidence, anchors, flat, model, [group.p_value for group in rare], settings)
 
-    def _describe(self, labels: np.ndarray, fit_labels: np.ndarray) -> dict[str, Any]:
-        features, finished, rows = self._features, self._finished, self._rows
-        used = features.origin >= 0
-        labels, fit_labels = labels[features.origin[used]], fit_labels[features.origin[used]]
-        sample = self._target.matrix[rows.sampled]
-        return {
-            "script": finished.fit.script,
-            "maps": {str(finished.winner.trial_id): finished.fit.key},
-            "voters": finished.voters,
-            "mapless": finished.mapless,
-            "column": None if finished.column is None else features.names[finished.column],
-            "rows": {"sampled": len(rows.sampled), "fitted": len(rows.fitted), "distinct": rows.total},
-            "sizes": np.bincount(labels + 1).tolist(),
-            "fit_groups": count_groups(fit_labels),
-            "recurrence": finished.stability.recurrence.tolist(),
-            "refit_counts": finished.stability.counts,
-            "refit_fit_counts": finished.stability.fit_counts,
-            "markers": describing.markers(sample, features.names, finished.groups.labels),
-            "classes": features.classes and describing.against_classes(features.classes, used, labels, fit_labels),
-        }
+    async def _within_errors(
+        self, model: Model, groups: np.ndarray, finest: np.ndarray, errors: np.ndarray
+    ) -> np.ndarray:
+        """`groups` leads from the finest level to the recommended one."""
+        matrix, reach = self._features.matrix, np.zeros(groups.max() + 2)
+        np.maximum.at(reach, groups, model.reach)
+        known = Known(labels=groups[model.labels], confidence=model.confidence, reach=reach)
+        arguments = self._grower.view, model.matrix[model.n_fitted :], known
+        drawn = await all_in_order(
+            self._fits.compute(
+                tasks.redraw_block,
+                *arguments,
+                (matrix[own], errors[own], groups[finest[own]]),
+                derive_seed(self._seed, "errors", int(own[0])),
+            )
+            for own in blocks(np.arange(len(matrix)), matrix)
+        )
+        return np.concatenate([block.shares for block in drawn])
+
+    async def _flat_map(self, anchors: np.ndarray, rare: np.ndarray) -> np.ndarray:
+        rows, matrix = self._rows, self._features.matrix
+        if matrix.shape[1] == 2:
+            return matrix
+        extra, settings = np.setdiff1d(rare, rows.pooled), self._grower.plain_map(n_components=2, min_dist=0.1)
+        fitted = await self._fits.fit(
+            tasks.flat_map, self._grower.view, matrix[extra], settings, derive_seed(self._seed, "flat")
+        )
+        flat = extend_map(fitted.map[np.searchsorted(rows.pooled, rows.sampled)], rows.sampled, anchors)
+        flat[np.append(rows.pooled, extra)] = fitted.map
+        return flat
+
+
+def _ancestors(levels: list[np.ndarray]) -> np.ndarray:
+    return np.array([np.append(contingency(levels[-1], own)[1:].argmax(axis=1) - 1, -1) for own in levels], np.int32)

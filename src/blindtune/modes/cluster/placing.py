@@ -1,46 +1,75 @@
-"""Placing rows into groups that were found without them."""
-
-from dataclasses import dataclass
+"""What becomes of the rows that HDBSCAN calls noise, and of those that it never saw. Every function here is plain."""
 
 import numpy as np
 
-from blindtune.models.neighbors import neighbours_among
+from blindtune.metrics.groups import by_size, vote
+from blindtune.models.neighbors import neighbors_among
+from blindtune.modes.cluster.constants import CONTRAST, REACH, VOTERS
 
-VOTERS = 10
 NEAREST = 3
-"""A row's distance from a group is its mean distance from this many nearest rows."""
-REACH = 1.5
-"""A row is far beyond this multiple of the distance within which 99% of a group's own rows lie."""
+"""A row's spacing is its mean distance from this many nearest rows."""
 
 
-@dataclass(frozen=True)
-class Groups:
-    """The groups of the searched sample."""
+def settle_noise(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray], noise: str) -> np.ndarray:
+    """HDBSCAN's labels under the setting `noise`. `graph` holds each row's nearest others, and their distances."""
+    if noise == "keep":
+        return labels
+    if noise == "field":
+        return by_size(_clumps(labels, graph))
+    placed = fill_noise(labels, graph[0])
+    placed[(labels < 0) & _is_far(graph[1], placed, reaches(graph[1], placed))] = -1
+    return placed
 
-    labels: np.ndarray
-    confidence: np.ndarray
-    reach: np.ndarray
+
+def fill_noise(labels: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+    """Noise rows take the label of most of their labelled neighbours, from the edges of the groups outward."""
+    labels, waiting = labels.copy(), np.flatnonzero(labels < 0)
+    while (reached := (labels[neighbors[waiting]] >= 0).any(axis=1)).any():
+        labels[waiting[reached]] = vote(labels[neighbors[waiting[reached]]], noise_votes=False)
+        waiting = waiting[~reached]
+    return labels
 
 
-def reaches(distances: np.ndarray, labels: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """For each group, and last for noise, the distance past which a row is far from it."""
+def _clumps(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """Only the groups that are much denser than the rows around them, less their own sparse rows."""
+    spacing, kept = graph[1][:, :NEAREST].mean(axis=1), np.full_like(labels, -1)
+    for group in range(labels.max() + 1):
+        own = labels == group
+        around = own[graph[0]].any(axis=1) & ~own
+        inner, outer = np.median(spacing[own]), np.median(spacing[around] if around.sum() > NEAREST else spacing)
+        if outer >= CONTRAST * inner:
+            kept[own & (spacing < outer)] = group
+    return kept
+
+
+def reaches(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each group, and last for noise, the spacing past which a row is far from it."""
     spacing = distances[:, :NEAREST].mean(axis=1)
-    members = [(labels == group) & trusted for group in range(labels.max() + 1)]
-    return np.array([REACH * np.quantile(spacing[own], 0.99) if own.any() else np.inf for own in members] + [np.inf])
+    members = (spacing[labels == group] for group in range(labels.max() + 1))
+    return np.array([REACH * np.quantile(own, 0.99) if len(own) else np.inf for own in members] + [np.inf])
 
 
-def is_far(distances: np.ndarray, labels: np.ndarray, reach: np.ndarray) -> np.ndarray:
+def _is_far(distances: np.ndarray, labels: np.ndarray, reach: np.ndarray) -> np.ndarray:
     return (distances[:, :NEAREST].mean(axis=1) > reach[labels]) & (distances[:, 0] > 0)
 
 
-def place(rows: np.ndarray, known: np.ndarray, groups: Groups, metric: str) -> dict[str, np.ndarray]:
-    """A vote of the nearest known rows, the nearer the stronger, so that a known row keeps its label."""
-    indices, distances = neighbours_among(rows, known, VOTERS, metric)
+def nearest_known(rows: np.ndarray, known: np.ndarray, metric: str) -> tuple[np.ndarray, np.ndarray]:
+    indices, distances = neighbors_among(rows, known, VOTERS, metric)
     distances[(rows == known[indices[:, 0]]).all(axis=1), 0] = 0  # rounding can leave a twin a little way off
+    return indices, distances
+
+
+def place(
+    nearest: tuple[np.ndarray, np.ndarray], labels: np.ndarray, reach: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A vote of the nearest known rows, the nearer the stronger, so that a known row keeps its label.
+
+    Gives each row's label, and the weight of each of its voters that backed it.
+    """
+    indices, distances = nearest
     spans = distances.astype(np.float64) + 1e-30
-    weights, ballots = (spans[:, :1] / spans) ** 2, groups.labels[indices]
-    same = ballots[:, :, None] == ballots[:, None, :]
-    labels = ballots[np.arange(len(rows)), (same * weights[:, None, :]).sum(axis=2).argmax(axis=1)]
-    labels[is_far(distances, labels, groups.reach)] = -1
-    backing = weights * (ballots == labels[:, None]) * groups.confidence[indices]
-    return {"labels": labels, "confidence": (backing.sum(axis=1) / weights.sum(axis=1)).astype(np.float32)}
+    weights, ballots = (spans[:, :1] / spans) ** 2, labels[indices]
+    support = np.column_stack([((ballots == own[:, None]) * weights).sum(axis=1) for own in ballots.T])
+    placed = ballots[np.arange(len(ballots)), support.argmax(axis=1)]
+    placed[_is_far(distances, placed, reach)] = -1
+    return placed, weights * (ballots == placed[:, None]) / weights.sum(axis=1, keepdims=True)

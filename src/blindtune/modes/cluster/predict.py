@@ -1,49 +1,105 @@
-"""Placing the rows of a new table into a finished study's groups."""
+"""Placing rows into groups that were found without them: the rest of a large table, or a new one."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from blindtune.errors import InputError
 from blindtune.features import Encoder
 from blindtune.features.spec import Data
+from blindtune.maps.placing import ANCHORS
 from blindtune.maps.stored import by_input_row, id_column
-from blindtune.modes.cluster.placing import Groups, place
+from blindtune.model import Json, Value
+from blindtune.models.preprocess import fit_preparation, prepared
+from blindtune.modes.cluster.placing import nearest_known, place
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
 
 MODEL = "_state/groups.npz"
-"""The searched rows with their `Groups`, and the `Scaling` of the columns."""
 ENCODER = "_state/encoder.npz"
 BLOCK_ROWS = 20_000
 
 
-def apply_study(folder: StudyFolder, record: Record, path: Any, settings: Mapping[str, Any]) -> pa.Table:
-    """`settings` are the `data.` keys that tell the new file's form."""
+class Known(Value):
+    """The groups of the rows that vote."""
+
+    labels: np.ndarray
+    """At the finest level."""
+    confidence: np.ndarray
+    reach: np.ndarray
+
+
+class Model(Known):
+    """What `apply` needs. The defaults are those of format 1, whose rows are stored prepared."""
+
+    matrix: np.ndarray
+    preparation: str = "none"
+    n_measures: int = 0
+    n_fitted: int | None = None
+    """The first rows, on which the preparation is fitted. Those of rare groups follow."""
+    tree: np.ndarray | None = None
+    """For each level, the group that holds each group of the finest level; and last -1, for noise."""
+    level: int = 1
+
+
+class Scaling(Value):
+    """Format 1 kept this with the model, in place of an encoder."""
+
+    names: list[str]
+    fill: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+
+
+class Placed(Value):
+    labels: np.ndarray
+    confidence: np.ndarray
+    anchors: np.ndarray
+    distances: np.ndarray
+    """To the farthest voter."""
+
+
+def place_rows(points: np.ndarray, known_points: np.ndarray, known: Known, metric: str) -> Placed:
+    indices, distances = nearest_known(points, known_points, metric)
+    labels, backing = place((indices, distances), known.labels, known.reach)
+    confidence = (backing * known.confidence[indices]).sum(axis=1).astype(np.float32)
+    return Placed(labels=labels, confidence=confidence, anchors=indices[:, :ANCHORS], distances=distances[:, -1])
+
+
+def level_columns(tree: np.ndarray, finest: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"level_{number}": groups[finest] for number, groups in enumerate(tree, 1)}
+
+
+def apply_study(folder: StudyFolder, record: Record, source: Any, settings: Json) -> pa.Table:
     if record.summary["verdict"] == "none" or not record.summary["n_groups"]:
         raise InputError(f"{folder.path} found no groups, so there are none to place rows into.")
-    if (model := folder.load_value(MODEL, dict)) is None:
-        raise InputError(f"{folder.path / MODEL} is missing or damaged. Write it again with `blindtune resume`.")
-    if encoder := folder.load_value(ENCODER, Encoder):
-        table = encoder.open(path, settings)
-        matrix = ((encoder.encode(table) - model["centre"]) / model["spread"]).astype(np.float32)
-    else:
-        encoder = Encoder.of_numbers(record.section(Data), *(model[n] for n in ("names", "fill", "centre", "spread")))
-        table = encoder.open(path, settings)
-        matrix = encoder.encode(table)
-    complete = ~np.isnan(matrix).any(axis=1)
-    if not complete.any():
+    model, encoder = folder.load_value(MODEL, Model), folder.load_value(ENCODER, Encoder)
+    if scaling := folder.load_value(MODEL, Scaling):
+        encoder = Encoder.of_numbers(record.section(Data), **dict(scaling))
+    if model is None or encoder is None:
+        name = MODEL if model is None else ENCODER
+        raise InputError(f"{folder.path / name} is missing or damaged. Write it again with `blindtune resume`.")
+    table = encoder.open(source, settings)
+    matrix = encoder.encode(table)
+    if not (usable := ~np.isnan(matrix).any(axis=1)).any():
         raise InputError(f"{table.source}: no row has a value in each of the study's columns.")
-    rows = matrix[complete]
-    groups = Groups(model["labels"], model["confidence"], model["reach"])
-    blocks = np.array_split(rows, -(-len(rows) // BLOCK_ROWS))
-    placed = [place(block, model["matrix"], groups, encoder.data.metric or "euclidean") for block in blocks]
+    with threadpool_limits(1):  # as in the study, so that its own rows get their own groups
+        preparation = fit_preparation(model.preparation, model.matrix[: model.n_fitted], model.n_measures)
+        known = prepared(preparation, model.matrix)
+    blocks = np.array_split(matrix[usable], -(-usable.sum() // BLOCK_ROWS))
+    placed = [
+        place_rows(prepared(preparation, rows), known, model, encoder.data.metric or "euclidean") for rows in blocks
+    ]
 
-    origin = np.where(complete, np.cumsum(complete) - 1, -1)
-    labels, confidence = (np.concatenate([part[name] for part in placed]) for name in ("labels", "confidence"))
-    ids = id_column(*encoder.identify(table))
+    finest, confidence = (
+        np.concatenate([own.labels for own in placed]),
+        np.concatenate([own.confidence for own in placed]),
+    )
+    levels = {} if model.tree is None else level_columns(model.tree, finest)
+    columns = {"cluster": levels.get(f"level_{model.level}", finest), "confidence": confidence.round(3)} | levels
+    origin = np.where(usable, np.cumsum(usable) - 1, -1)
     return pa.table(
-        ids | {"cluster": by_input_row(origin, labels), "confidence": by_input_row(origin, confidence.round(3))}
+        id_column(*encoder.identify(table)) | {name: by_input_row(origin, own) for name, own in columns.items()}
     )

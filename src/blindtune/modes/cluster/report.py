@@ -1,245 +1,222 @@
 """The report of a cluster study."""
 
 from collections.abc import Iterator
-from functools import partial
-from statistics import fmean, median
-from typing import Any
+from functools import cached_property, partial
+from statistics import fmean
 
+from blindtune.features.spec import Data
+from blindtune.maps.preparations import in_words
 from blindtune.modes.cluster import figures
-from blindtune.reporting.document import Block, Code, Grid, Heading, Picture
-from blindtune.reporting.methods import HDBSCAN, UMAP
+from blindtune.modes.cluster.findings import Drawn, Findings, Group, Level
+from blindtune.modes.cluster.method import HDBSCAN, HENNIG, LEIDEN, method_paragraph
+from blindtune.modes.cluster.spec import Cluster
+from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Picture, counted, settings_text
+from blindtune.reporting.methods import UMAP
+from blindtune.reporting.results import settings_of
 from blindtune.reporting.story import Story
 
+NAMED_GROUPS = 12
 LISTED_GROUPS = 60
+LISTED_MARKERS = 4
 STEADY = 0.75
 """Hennig's bar for a stable group."""
-HENNIG = (
-    "Hennig (2007). Cluster-wise assessment of cluster stability. "
-    "Computational Statistics and Data Analysis 52(1), 258-271."
-)
-FAMILIES = {
-    "unimodal": "keeps the rank correlations, with each column smoothed to one peak",
-    "gaussian_copula": "keeps each column's values and the rank correlations",
-    "independent_marginals": "keeps each column's values, shuffled apart",
-}
+LOW_TRANSFER = 0.8
 
 
 class ClusterStory(Story):
-    citations = (UMAP, HDBSCAN, HENNIG)
+    citations = (UMAP, HDBSCAN, LEIDEN, HENNIG)
+
+    @cached_property
+    def _found(self) -> Findings:
+        return Findings.model_validate(self.record.findings)
 
     @property
-    def findings(self) -> dict[str, Any]:
-        return self.record.findings
+    def _alpha(self) -> float:
+        return self.record.section(Cluster).alpha
 
-    @property
-    def _verdict(self) -> str | None:
-        return self.record.summary["verdict"]
-
-    @property
-    def _own(self) -> dict[str, Any]:
-        return self.record.settings["cluster"]
+    def _has_gap(self, group: Group) -> bool:
+        return group.p_value is not None and group.p_value <= self._alpha
 
     def answer(self) -> Iterator[str]:
-        if self._verdict == "none":
-            yield "No groups: this table shows no more structure than a copy of it that has none."
-            yield self._margin_line()
+        found, verdict = self._found, self._found.judgement.verdict
+        yield self._lead()
+        if found.earlier_method:
+            yield f"blindtune {self.record.versions['blindtune']} made this study, by an earlier method."
+        if verdict == "none":
+            yield from self._copies_line()
             yield (
                 "In labels.csv, cluster is -1 for every row. "
                 "fit_cluster holds the cuts that HDBSCAN makes in any table; they are not findings."
             )
-            yield "Next: if you expected groups, check the columns and their scaling. Columns of noise can hide them."
+            yield self.winner_line()
+            yield "Next: if you expected groups, check the columns. Classes that blend into each other leave no gap."
             return
-        sizes, count = self.findings["sizes"], self.record.summary["n_groups"]
-        found = f"{counted(count, 'group')}, with {sizes[0] / sum(sizes):.1%} of the rows as noise"
-        yield {
-            "groups": f"Found {found}. They stand out from what a table without groups gives.",
-            "unclear": f"Unclear: the search drew {found}, but a table without groups could give much the same.",
-            None: f"The search drew {found}. There is no verdict on whether they are real, as no copy was searched.",
-        }[self._verdict]
-        yield from [self._margin_line()] if self._verdict else []
-        if column := self.findings["column"]:
-            yield f"The groups are the two peaks of the column {column}. The other columns hide them from the maps."
-        elif self.findings["mapless"]:
-            yield "The groups are parted by a valley of density in the columns, which HDBSCAN missed on the maps."
-        yield from self._refit_line()
+        if found.transfer is not None and found.transfer < LOW_TRANSFER:
+            yield (
+                f"Warning: these groups depend on the seed and the rows. New fits of the winning settings agree with "
+                f"them at only {found.transfer:.2f} (ARI), so expect other groups from your own code."
+            )
+        yield from self._copies_line()
+        yield from self._group_lines()
         yield self.winner_line()
-        if ties := sum(t.usable and t.score == self.best.score for t in self.record.trials) - 1:
-            yield f"{counted(ties, 'other setting')} had the very same score, and would do as well."
-        yield from self._gain_lines()
-        if classes := self.findings["classes"]:
-            yield f"Recovery of the known classes, which the search never saw: {classes['recovery']:.3f}."
+        if preparation := settings_of(self.best).get("preparation"):
+            metric = self.record.section(Data).metric
+            yield f"Distances come from {in_words(preparation)}{f', by the {metric} metric' * bool(metric)}."
+        yield from self._refit_line()
+        if found.classes:
+            yield f"Recovery of the known classes, which the search never saw: {found.classes.recovery:.2f}."
         yield (
-            "Next: each row's group and confidence are in labels.csv; blindtune apply places new rows."
-            if self._verdict == "groups"
-            else "Next: treat labels.csv as a hypothesis. A new study with --set cluster.copies=19 buys a p-value."
+            "Next: labels.csv has each row's group, and groups.csv what each is. blindtune apply places new rows."
+            if verdict == "groups"
+            else "Next: treat labels.csv as a hypothesis. More rows or better columns could settle it."
         )
 
-    def _margin_line(self) -> str:
-        verdict = self.findings["verdict"]
-        copies = verdict["copies"]
-        rivals = "a structureless copy" if len(copies) == 1 else f"{len(copies)} structureless copies, on average,"
-        p_value = "" if verdict["p_value"] is None else f"; p = {verdict['p_value']:.3g}"
-        return (
-            f"Margin {verdict['margin']:+.2f} (groups need {self._own['margin']:g}{p_value}): the table's strength is "
-            f"{verdict['table']['strength']:.2f}, and {rivals} searched in the same way reached "
-            f"{fmean(copy['strength'] for copy in copies):.2f}."
-        )
+    def _lead(self) -> str:
+        found, judgement = self._found, self._found.judgement
+        p_value = "" if judgement.p_value is None else f" ({p_text(judgement.p_value, 'p ')})"
+        if judgement.verdict == "none":
+            return f"No groups: this table shows no more structure than one without groups{p_value}."
+        total = found.noise_rows + sum(group.size for group in found.groups)
+        drew = f"{counted(len(found.groups), 'group')}, with {found.noise_rows / total:.1%} of the rows as noise"
+        return {
+            "groups": f"Found {drew}. The table has real groups{p_value}.",
+            "unclear": f"Unclear: the search drew {drew}, but a table without groups could give the same{p_value}.",
+            None: f"The search drew {drew}. There is no verdict on whether they are real: {judgement.withheld}.",
+        }[judgement.verdict]
+
+    def _copies_line(self) -> Iterator[str]:
+        if copies := self._found.judgement.copies:
+            margin = self.record.section(Cluster).margin
+            yield (
+                f"The table's best score is {copies.table:.2f}, and {counted(len(copies.nulls), 'null table')} "
+                f"searched in the same way reached {fmean(copies.nulls):.2f} on average: a margin of {copies.margin:+.2f}"
+                + (f", where groups need {margin:g}" if margin is not None else "")
+                + (f" ({p_text(copies.p_value, 'p ')})." if copies.p_value else ".")
+            )
+
+    def _group_lines(self) -> Iterator[str]:
+        found = self._found
+        for number, group in enumerate(found.groups[:NAMED_GROUPS]):
+            mark = "" if self._has_gap(group) or found.earlier_method else "; no clear gap"
+            yield f"Group {number}: {group.description.name} ({counted(group.size, 'row')}{mark})"
+        if (more := len(found.groups) - NAMED_GROUPS) > 0:
+            yield f"{counted(more, 'smaller group')} follow in groups.csv."
+        if found.rare_groups:
+            yield f"The last {counted(found.rare_groups, 'group')}, too rare for the sample, showed among all rows."
+        if len(found.levels) > 1:
+            counts = ", ".join(str(len(level.groups)) for level in found.levels)
+            yield f"The groups nest in {len(found.levels)} levels, of {counts} groups. cluster is level {found.level}."
 
     def _refit_line(self) -> Iterator[str]:
-        recurrence, counts = self.findings["recurrence"], self.findings["refit_counts"]
-        if recurrence:
-            steady = sum(value >= STEADY for value in recurrence)
-            yield (
-                f"{len(counts)} refits on resampled rows gave {span(counts)} groups; {steady} of the {len(recurrence)} "
-                f"came back steadily (median recurrence {median(recurrence):.2f})."
-            )
-
-    def _gain_lines(self) -> Iterator[str]:
-        leads = self.findings.get("leads")
-        if not leads or self.best.trial_id == 0:
-            yield self.gain_line()
-            return
-        for lead in [lead for lead in leads if lead["over"] == 0 or lead is leads[0]][::-1]:
-            rival = self.baseline_name if lead["over"] == 0 else f"the next finalist, trial {lead['over']},"
-            noise = (
-                ""
-                if lead["noise"] is None
-                else ", which is " + ("within noise" if lead["size"] <= lead["noise"] else "more than noise")
-            )
-            yield f"On new subsets it leads {rival} by {lead['size']:.3f}{noise}."
+        found, counts = self._found, self._found.refit_counts
+        steady = sum((group.recurrence or 0) >= STEADY for group in found.groups)
+        span = str(min(counts)) + f" to {max(counts)}" * (max(counts) > min(counts))
+        transfer = "" if found.transfer is None else f", and agree with cluster at {found.transfer:.2f} (transfer)"
+        yield (
+            f"{len(counts)} refits on resampled rows gave {span} groups{transfer}; "
+            f"{steady} of the {len(found.groups)} came back steadily."
+        )
 
     def evidence(self) -> Iterator[Block]:
-        if drawn := self.drawn(dict):
+        found = self._found
+        if drawn := self.drawn(Drawn):
             yield Heading("The map")
-            caption = "The winner's settings in two dimensions. " + (
-                "UMAP draws clumps in any table."
-                if self._verdict == "none"
-                else "Numbers are groups, and grey is noise. Distances between groups mean little."
+            caption = "Numbers are groups, and grey is noise. Distances between groups mean little."
+            names = [group.description.name for group in found.groups]
+            yield Picture(
+                "map", caption if names else "UMAP draws clumps in any table.", partial(figures.group_map, drawn, names)
             )
-            yield Picture("map", caption, partial(figures.group_map, drawn["map"], drawn["labels"]))
-        if self._verdict:
-            yield from self._against_copies()
-        if self._verdict != "none" and self.record.summary["n_groups"]:
+        if found.groups:
             yield from self._groups()
-        if "rescored" in self.findings:
-            yield from self._rescore()
-        yield Heading("Repeat the winner's fit")
-        column = "fit_cluster" if self.findings["voters"] or self._verdict == "none" else "cluster"
-        yield f"Run in the study folder, this gives embedding.csv and {column} in labels.csv for the fitted rows."
-        if self.findings["voters"]:
-            yield "Its group numbers are hdbscan's own, and differ from those in cluster."
-        yield Code("python", self.findings["script"])
-
-    def _against_copies(self) -> Iterator[Block]:
-        verdict = self.findings["verdict"]
-        yield Heading("The table against structureless copies")
-        yield (
-            f"A copy {FAMILIES[self._own['gap_family']]}, and goes through the same search. "
-            "Strength is the best score, plus a part for the deepest valley of density between the groups."
-        )
-        draw = partial(figures.against_copies, verdict["table"], verdict["copies"], self._own["margin"])
-        yield Picture("verdict", "The table beside its copies. The dashed line is what the verdict groups needs.", draw)
-
-    def _groups(self) -> Iterator[Block]:
-        findings, classes = self.findings, self.findings["classes"]
-        noise, *sizes = findings["sizes"]
-        unrefined = f", and the refits had {span(findings['refit_fit_counts'])} before they were refined"
-        yield Heading("The groups")
-        yield (
-            "Recurrence is a group's mean overlap (Jaccard) with its closest match in the refits; under "
-            f"{STEADY} it is doubtful. Each column is given with its mean's distance from the other rows', in standard "
-            f"deviations. The winner's single fit has {counted(findings['fit_groups'], 'group')}"
-            f"{unrefined if findings['voters'] and not findings['mapless'] else ''}. "
-            f"{counted(noise, 'row')} {'is' if noise == 1 else 'are'} noise."
-        )
-        rows = [
-            [
-                group,
-                size,
-                f"{size / (noise + sum(sizes)):.1%}",
-                f"{recurrence:.2f}",
-                ", ".join(f"{name} ({shift:+.1f})" for name, shift in markers),
-            ]
-            for group, (size, recurrence, markers) in enumerate(
-                zip(sizes, findings["recurrence"], findings["markers"], strict=False)
-            )
-        ]
-        yield Grid(["group", "rows", "share", "recurrence", "what sets it apart"], rows[:LISTED_GROUPS])
-        yield from [f"{len(rows) - LISTED_GROUPS} more groups are in labels.csv."] * (len(rows) > LISTED_GROUPS)
-        if classes:
+        if len(found.levels) > 1:
+            yield from self._levels()
+        if found.groups and (classes := found.classes):
             yield Heading("Against the known classes")
             yield (
                 "Recovery, the adjusted Rand index on the rows in groups times their share of all rows, "
-                f"is {classes['recovery']:.3f}"
-                + f"; the winner's single fit has {classes['fit_recovery']:.3f}" * bool(findings["voters"])
-                + ". The classes took no part in any choice."
+                f"is {classes.recovery:.2f}. The classes took no part in any choice."
             )
-            draw = partial(figures.against_classes, classes["names"], classes["counts"])
+            draw = partial(figures.against_classes, classes.names, classes.counts)
             yield Picture("classes", "Where the rows of each class went. Shading is the share of the class.", draw)
+        if found.finalists:
+            yield from self._finalists()
+        yield Heading("Repeat the winner's fit")
+        if not found.earlier_method:
+            yield "On any table with these columns, this fits the winner anew with public libraries alone:"
+            yield Code("sh", "python reproduce.py TABLE OUT.csv --seed 1")
+        yield "Run in the study folder, this gives embedding.csv, and HDBSCAN's labels as they came."
+        yield Code("python", found.script)
 
-    def _rescore(self) -> Iterator[Block]:
-        scores = {trial.trial_id: trial.score for trial in self.record.trials}
-        by_gap = "gap" in self.best.metrics
-        yield Heading("The finalists on new subsets")
+    def _groups(self) -> Iterator[Block]:
+        found = self._found
+        yield Heading("The groups")
         yield (
-            "The best of many noisy scores is too high, so the leaders and the defaults were scored again. The best "
-            f"fresh {'gap' if by_gap else 'score'} wins. A gap is a score less the same setting's score on a new copy."
+            f"p is for a gap between a group and its nearest sibling, allowing for all that was tried; above "
+            f"{self._alpha:g} the border may be a convention. Recurrence is a group's mean overlap (Jaccard) with its "
+            f"closest match in the refits; under {STEADY} it is doubtful. Markers are ranked by effect size."
         )
-        leads = {lead["over"]: lead for lead in self.findings["leads"]}
         rows = [
             [
-                f"{trial_id}{' (winner)' * (trial_id == self.best.trial_id)}{' (defaults)' * (trial_id == 0)}",
-                scores[trial_id], score, gap, *(leads.get(trial_id, {}).get(key) for key in ("size", "noise")),
+                number, group.description.name, f"{group.size:,}", p_text(group.p_value), share_text(group.recurrence),
+                "; ".join(f"{own.feature}: {own.text}" for own in group.description.markers[:LISTED_MARKERS]),
             ]
-            for trial_id, score, gap in self.findings["rescored"]
+            for number, group in enumerate(found.groups[:LISTED_GROUPS])
         ]  # fmt: skip
-        yield Grid(
+        yield Grid(["group", "name", "rows", "p", "recurrence", "what sets it apart"], rows)
+        for number, group in enumerate(found.groups[:LISTED_GROUPS]):
+            if group.description.examples:
+                yield f"Typical of group {number}, {group.description.name}:"
+                yield Bullets(group.description.examples)
+
+    def _levels(self) -> Iterator[Block]:
+        found = self._found
+        yield Heading("The tree")
+        caption = "Each group lies within the one to its left. A hatched group has no clear gap to its nearest sibling."
+        yield Picture("tree", caption, partial(figures.tree, found.levels, found.level, self._alpha))
+        header = ["level", "groups", "with a gap", "settings that give it"] + ["recovery"] * bool(found.classes)
+        rows = [
             [
-                "trial",
-                f"{'gap' if by_gap else 'score'} in the search",
-                "fresh score",
-                "fresh gap",
-                "winner's lead",
-                "noise",
-            ],
-            rows,
+                f"{number}{' (cluster)' * (number == found.level)}", len(level.groups),
+                sum(map(self._has_gap, level.groups)), self._settings(level), share_text(level.recovery),
+            ][: len(header)]
+            for number, level in enumerate(found.levels, 1)
+        ]  # fmt: skip
+        yield Grid(header, rows)
+        yield "blindtune pareto DIR --trial N prints all the settings of a trial."
+
+    def _settings(self, level: Level) -> str:
+        if level.trial_id is None:
+            return "no single fit gives it"
+        return f"trial {level.trial_id}: {settings_text(self.record.trials[level.trial_id].params)}"
+
+    def _finalists(self) -> Iterator[Block]:
+        finalists = self._found.finalists
+        yield Heading("The finalists on new subsets")
+        yield "The best of many noisy scores is too high, so the leaders were fitted again. " + (
+            "Support is how much of the grouping rests on gaps, and stability how far the new fits agree with it. "
+            "Merit weighs the score by both, and the highest wins."
+            if finalists[0].merit is not None
+            else "The best there wins. A gap is a score less the same setting's score on a new null table."
         )
+        names = [
+            name for name in type(finalists[0]).model_fields if any(getattr(own, name) is not None for own in finalists)
+        ]
+        rows = [
+            [own.trial_id, self.record.trials[own.trial_id].score, *(getattr(own, name) for name in names[1:])]
+            for own in finalists
+        ]
+        yield Grid(["trial", "in the search", *(name.replace("_", " ") for name in names[1:])], rows)
 
     def method(self) -> str:
-        settings, findings = self.record.settings, self.findings
-        folds, data, rows = settings["folds"], settings["data"], findings.get("rows")
-        sentences = [
-            f"Each setting was fitted with umap-learn ({data['metric']} distance) and hdbscan on the same "
-            f"{folds['n_splits']} random subsets of {folds['fraction']:.0%} of the rows"
-            + (f" of a sample of {rows['sampled']:,}." if rows and rows["sampled"] < rows["distinct"] else ".")
-        ]
-        if "gap" in self.best.metrics:
-            sentences.append(f"Trials were ranked by their score less that on a {self._own['gap_family']} copy.")
-        if "rescored" in findings:
-            sentences.append(
-                f"{counted(len(findings['rescored']), 'finalist')} met again on new subsets, and the best there won."
-            )
-        if findings.get("column"):
-            sentences.append(f"The labels are the two sides of a valley of density in the column {findings['column']}.")
-        elif findings.get("mapless"):
-            sentences.append("The labels come from valleys of density along linear discriminants of the columns.")
-        elif findings.get("voters"):
-            sentences.append(
-                f"The labels are the consensus of {findings['voters']} leading fits, with groups joined where "
-                "the columns show no valley of density between them, and divided where they show one."
-            )
-        if self._verdict:
-            copies = len(findings["verdict"]["copies"])
-            sentences.append(
-                f"The verdict ({self._verdict}) compares the table with {copies} {self._own['gap_family']} "
-                f"{'copy' if copies == 1 else 'copies'} searched in the same way."
-            )
-        return " ".join(sentences)
+        return method_paragraph(self.record, self.best, self._found if self.complete else None)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def p_text(value: float | None, prefix: str = "") -> str:
+    """Smaller values would claim more than the test's calibration can."""
+    if value is None:
+        return ""
+    return f"{prefix}< 0.001" if value < 0.001 else f"{prefix}{'= ' * bool(prefix)}{value:.2g}"
 
 
-def span(counts: list[int]) -> str:
-    return str(counts[0]) if min(counts) == max(counts) else f"{min(counts)} to {max(counts)}"
+def share_text(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"

@@ -1,147 +1,192 @@
-"""The cluster target: UMAP and HDBSCAN on subsets of a table, judged without labels."""
+"""The cluster target: search, choose, grow the tree, label every row, and judge."""
 
+from functools import partial
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from blindtune.config.loader import Config
-from blindtune.contracts import Fits, Given, Outcome, Searched, Session, all_in_order
-from blindtune.errors import InputError
-from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, hdbscan_settings, smallest
+from blindtune.contracts import Fits, Given, Outcome, Searched, Session
+from blindtune.errors import FitFailed, InputError
+from blindtune.features.spec import Data
+from blindtune.maps.preparations import suited_preparations
+from blindtune.maps.script import hdbscan_script, umap_script
+from blindtune.maps.settings import HDBSCAN_SETTINGS, PREPARATION, pick
+from blindtune.maps.stored import FittedRows
 from blindtune.maps.target import MapTarget
 from blindtune.model import Measurement, Params, Trial
-from blindtune.modes.cluster import grouping, rescore
-from blindtune.modes.cluster.finishing import Finished, finish
-from blindtune.modes.cluster.labelling import Labelling
-from blindtune.modes.cluster.rows import Context, Selection, subset_size
-from blindtune.modes.cluster.scoring import DIRECTIONS, STANDARD, GapScorer, Recipe, Scorer
+from blindtune.modes.cluster.constants import DIRECT_COLUMNS, SHAPE_COLUMNS
+from blindtune.modes.cluster.findings import Copies, Finalist
+from blindtune.modes.cluster.labelling import Labeller, Selection
+from blindtune.modes.cluster.null.verdict import against_copies, judge
+from blindtune.modes.cluster.outputs import Results
+from blindtune.modes.cluster.search import finalists, rescore, space
+from blindtune.modes.cluster.search.rows import Context, subset_size
+from blindtune.modes.cluster.search.scoring import DIRECTIONS, STARFOLD, WITNESSED, GapScorer, Protocol, Scorer
+from blindtune.modes.cluster.search.sweep import sweep
 from blindtune.modes.cluster.spec import Cluster
-from blindtune.modes.cluster.sweep import sweep
-from blindtune.modes.cluster.verdict import Evidence, gather_evidence, judge
-from blindtune.space import Parameter, Space
+from blindtune.modes.cluster.tree import tasks
+from blindtune.modes.cluster.tree.growing import Grower
+from blindtune.space import Space
 
-FINAL_CELLS = 50_000_000
+POOL_CELLS = 50_000_000
 FEWEST_FITTED = 10
+SWEPT_MAPS = 4
+"""In a space of the user's own, or Starfold's. The default space has few maps, and all are swept."""
 
 
 class ClusterTarget(MapTarget):
-    summary_keys = ("verdict", "n_groups", "margin", "p_value")
+    summary_keys = ("verdict", "n_groups", "margin", "p_value", "transfer", "level", "n_levels")
 
     def __init__(self, config: Config, folder: Path, given: Given) -> None:
         super().__init__(config, given)
         self._own = own = config.section(Cluster)
-        total, columns = self.features.matrix.shape
-        sampled = self.sample(own.sample_rows)
-        fitted = self.sample(max(own.sample_rows, min(own.final_rows, FINAL_CELLS // columns)))
-        self._rows = Selection(total, sampled, fitted)
-        self._share = len(sampled) / total
-        rows = subset_size(len(sampled), config.folds.fraction)
-        if rows < FEWEST_FITTED:
+        self.libraries = (*self.libraries, "diptest", "scikit-network")
+        matrix, folds = self.features.matrix, config.folds
+        pooled = self.sample(max(own.sample_rows, min(own.final_rows, POOL_CELLS // matrix.shape[1])))
+        self._rows = rows = Selection(len(matrix), self.sample(own.sample_rows), pooled)
+        share = len(rows.sampled) / rows.total
+        if (fit_rows := subset_size(len(rows.sampled), folds.fraction)) < FEWEST_FITTED:
             raise InputError(
-                f"{config.folds_source}: folds.fraction: a subset would hold {rows} rows, "
+                f"{config.folds_source}: folds.fraction: a subset would hold {fit_rows} rows, "
                 f"and needs {FEWEST_FITTED}. Raise it."
             )
-        space = config.space or _default_space(len(sampled), self._share)
-        self.set_space(space, UMAP_SETTINGS | HDBSCAN_SETTINGS, rows, own.search_epochs)
+        self._choose_space(share, fit_rows)
 
-        self.objective = config.objective or STANDARD
+        self.objective = config.objective or (STARFOLD if own.protocol == "starfold" else WITNESSED)
         self.objective.check_metrics(DIRECTIONS, config.objective_source)
-        self._copied = own.gap_family != "none"
-        self._by_gap = own.rank_by == "gap" and self._copied
+        self._by_gap = own.rank_by == "gap" and own.gap_family != "none"
         self.directions = DIRECTIONS | self.objective.directions
         self.directions |= {"table_score": 1, "copy_score": -1, "gap": 1} if self._by_gap else {}
-        self.fits_per_trial = config.folds.n_splits * (1 + self._by_gap)
-        self._copies = own.copies if self._copied else 0
-        self._sweep_maps = 0 if config.run.optimize.sampler in ("grid", "walk") else own.sweep_maps
-
-        self._recipe = Recipe(
-            self.umap_settings,
-            lambda params: hdbscan_settings(params, self._share),
-            self.objective,
-            config.folds.n_splits,
-            config.seed,
+        searched = self.space.parameters.get("preparation")
+        preparations, few_columns = (
+            searched.options if searched else [self.preparation],
+            matrix.shape[1] <= SHAPE_COLUMNS,
+        )
+        self._protocol = Protocol(
+            self._recipe, self.objective, preparations, few_columns, folds.n_splits, share, folds.fraction, config.seed
         )
         self._scorer = self._new_scorer(None)
-        self.context = Context(
-            self.matrix if len(fitted) == total else self.matrix[fitted],
-            self._rows.sampled_among_fitted,
-            self.metric,
-            own.gap_family,
-            config.folds.fraction,
-            self.widest,
-            own.graph_neighbors,
-            config.seed,
+        self.fits_per_trial = len(self._scorer.draws) * (1 + self._by_gap)
+        self.context = self._context = Context(
+            pool=matrix if len(pooled) == rows.total else matrix[pooled],
+            sampled=np.searchsorted(pooled, rows.sampled),
+            n_measures=self.features.n_measures,
+            metric=self.metric,
+            family=own.gap_family,
+            fraction=folds.fraction,
+            widest=self.widest,
+            graph_neighbors=own.graph_neighbors,
+            seed=config.seed,
         )
-        if self._share < 1:
-            self.notes.append(self._sample_note(len(sampled), total))
+        if share < 1:
+            self.notes.append(
+                f"The search uses a sample of {len(rows.sampled):,} of the {rows.total:,} distinct rows "
+                "(cluster.sample_rows), and the others are placed by their nearest sampled rows. Group sizes are "
+                "carried over as shares." + " Rarer groups are looked for afterwards, among all rows." * own.refine
+            )
 
-    def _sample_note(self, sampled: int, total: int) -> str:
-        searched = self.space.parameters.get("min_cluster_size")
-        size = self._recipe.hdbscan({"min_cluster_size": smallest(searched)} if searched else {})["min_cluster_size"]
-        least = size / self._share / self.config.folds.fraction
-        return (
-            f"The search uses a sample of {sampled:,} of the {total:,} distinct rows, and the others are placed by "
-            f"their nearest sampled rows. Group sizes are carried over as shares. A group under about "
-            f"{least:,.0f} rows ({least / total:.2%}) cannot be found; cluster.sample_rows raises the sample."
+    def _choose_space(self, share: float, fit_rows: int) -> None:
+        config, own, sampled = self.config, self._own, self._rows.sampled
+        chosen: Space | None = config.space
+        if chosen is None and own.protocol == "starfold":
+            chosen = space.starfold_space(len(sampled), share)
+        self._sweep_maps = 0 if config.run.optimize.sampler in ("grid", "walk") else own.sweep_maps
+        self._sweep_maps = SWEPT_MAPS if self._sweep_maps is None else self._sweep_maps
+        if chosen is None:
+            suited = suited_preparations(self.features, config.section(Data), self.features.matrix[sampled])
+            direct = len(self.features.names) <= DIRECT_COLUMNS and self.metric == "euclidean"
+            chosen = space.default_space(len(sampled), share, suited, direct, config.fixed, own.refine)
+            self.swept, self._sweep_maps = space.SWEPT, own.sweep_maps
+        self.set_space(
+            chosen, space.SETTINGS | PREPARATION, fit_rows, {"n_epochs": own.search_epochs, "init": "spectral"}
+        )
+        space.refuse_idle_settings(self.space, self.metric)
+
+    def _recipe(self, params: Params) -> space.Recipe:
+        sizes = {"min_cluster_size": 5, "cluster_selection_method": "eom"} | pick(params, HDBSCAN_SETTINGS)
+        return space.Recipe(
+            preparation=params.get("preparation", self.preparation),
+            n_measures=self.features.n_measures,
+            metric=self.metric,
+            umap={} if params.get("reducer") == "none" else self.umap_settings(params),
+            hdbscan=sizes | {"min_samples": sizes.get("min_samples", sizes["min_cluster_size"])},
+            table_rows=self._rows.total,
+            noise=params.get("noise", "place" if self._own.refine else "keep"),
+            graph_neighbors=self._own.graph_neighbors,
         )
 
-    def _new_scorer(self, copy: str | None) -> Scorer:
-        return (GapScorer if self._by_gap else Scorer)(self._recipe, copy, "search")
+    def _new_scorer(self, null: str | None) -> Scorer:
+        return (GapScorer if self._by_gap else Scorer)(self._protocol, null)
 
     def planned_fits(self, n_trials: int) -> int:
         own, subsets = self._own, self.config.folds.n_splits
-        finalists = min(own.rescore_top + 1, n_trials) if own.rescore_top else 0
-        rescores = finalists * subsets * (1 + own.rescore_copies * self._copied)
-        return n_trials * self.fits_per_trial * (1 + self._copies) + rescores + own.refits + 2
+        again = min(own.rescore_top + 1, n_trials) * subsets * (1 + self._rescore_copies) if own.rescore_top else 0
+        return n_trials * self.fits_per_trial * (1 + (own.copies or 0)) + again + own.refits + subsets + 2
+
+    @property
+    def _rescore_copies(self) -> int:
+        copied = self._own.gap_family != "none" and (self._by_gap or not self._protocol.witnessed)
+        return self._own.rescore_copies * copied
 
     async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
         return await self._scorer.evaluate(fits, trial_id, params)
 
-    async def preview(self, fits: Fits, params: Params) -> float:
+    async def preview(self, fits: Fits, params: Params) -> float | None:
         return await self._scorer.preview(fits, params)
 
     async def conclude(self, session: Session, search: Searched) -> Outcome:
-        fits, trials = session.fits, search.trials
-        session.begin("checking the best settings")
+        fits, own, rows = session.fits, self._own, self._rows
+        session.begin("cutting the maps")
         await sweep(fits, self._scorer, search, self.space, self._sweep_maps)
-        results: list[Any] = await all_in_order([self._verdict(session, trials), self._choose(fits, trials)])
-        verdict, (finished, findings) = results
+        ranked = self.objective.ranked(search.trials)
+        session.begin("checking the best settings")
+        winner, checked = await self._choose(fits, ranked, search.trials[0])
+        session.begin("refitting the winner, and testing its groups")
+        grower = Grower(fits, self._scorer, self._context, winner, own)
+        tree = await grower.grow(ranked)
         session.begin("labelling all rows")
-        return await Labelling(self, self._rows, finished).outcome(fits, verdict, findings)
+        labelled = await Labeller(fits, grower, self.features, rows, own, self.config.seed).label(tree)
+        rarest = min(labelled.rare_p_values, default=1.0)
+        copies = partial(self._against_copies, session, ranked)
+        judgement = await judge(min(tree.p_value, rarest), min(tree.best_split, rarest), copies, own)
 
-    async def _choose(self, fits: Fits, trials: list[Trial]) -> tuple[Finished, dict[str, Any]]:
-        """The winner with its groups, and the findings of the re-score."""
-        own, ranked, findings = self._own, self.objective.ranked(trials), dict[str, Any]()
-        winner = ranked[0]
-        if own.rescore_top:
-            finalists, copies = rescore.finalists(ranked, trials, own.rescore_top), own.rescore_copies * self._copied
-            table = await rescore.rescore(fits, self._recipe, finalists, copies, self._by_gap)
-            winner, findings = table[0].trial, rescore.describe(table)
-        panel = grouping.panel(self._scorer, trials) if own.refine else []
-        return await finish(fits, self._scorer, winner, panel, self._rows, own.refits), findings
+        _, umap, seed = self._scorer.map_arguments(winner.params, None)
+        script = umap_script(umap, seed, self.widest, "hdbscan") + hdbscan_script(
+            grower.recipe.hdbscan_on(self._protocol.share)
+        )
+        fitted = FittedRows(
+            X=(await fits.compute(tasks.prepared_rows, grower.view)).map, rows=self.input_rows(rows.sampled)
+        )
+        return Results(self.features, rows, tree, labelled, judgement, own.refine).outcome(
+            winner.trial_id, checked, script, fitted
+        )
 
-    async def _verdict(self, session: Session, trials: list[Trial]) -> dict[str, Any]:
-        async def search_copy(number: int) -> Evidence:
-            self._copies = max(self._copies, number + 1)  # a close call takes more than were planned
-            session.begin(f"searching structureless copy {number + 1} of {self._copies}")
+    async def _choose(self, fits: Fits, ranked: list[Trial], first: Trial) -> tuple[Trial, list[Finalist]]:
+        top = self._own.rescore_top
+        if not top:
+            return ranked[0], []
+        if self._protocol.witnessed and not self._by_gap:
+            return await finalists.choose(fits, self._scorer, ranked, top)
+        return await rescore.rescore(
+            fits, self._protocol, rescore.leaders(ranked, first, top), self._rescore_copies, self._by_gap
+        )
+
+    async def _against_copies(self, session: Session, ranked: list[Trial]) -> Copies:
+        def best(trials: list[Trial]) -> float:
+            """A search in which a fit failed is weaker than the table's was, and would flatter it."""
+            if failed := next((trial for trial in trials if trial.status == "failed"), None):
+                raise FitFailed(failed.error or "")
+            return max(
+                sign * trial.metrics.get("table_score", trial.score or 0.0) for trial in trials if trial.status == "ok"
+            )
+
+        async def search_null(number: int) -> float:
+            session.begin(f"searching null table {number + 1} of {self._own.copies}")
             scorer = self._new_scorer(f"verdict {number}")
             search = await session.search_again(scorer)
             await sweep(session.fits, scorer, search, self.space, self._sweep_maps)
-            return await gather_evidence(session.fits, scorer, search.trials)
+            return best(search.trials)
 
-        if not self._copies:
-            return {}
-        return await judge(await gather_evidence(session.fits, self._scorer, trials), search_copy, self._own)
-
-
-def _default_space(rows: int, share: float) -> Space:
-    """The range of the group size follows the sample, and is stated in rows of the whole table."""
-    low, high = (round(size / share) for size in (5, min(max(50, rows // 20), 1023)))
-    parameters = {
-        "n_neighbors": Parameter(type="int", low=5, high=100, log=True),
-        "min_dist": Parameter(type="float", low=0, high=0.5),
-        "n_components": Parameter(type="int", low=2, high=10),
-        "min_cluster_size": Parameter(type="int", low=low, high=high, log=True),
-        "min_samples": Parameter(type="float", low=0.05, high=1, log=True, share_of="min_cluster_size"),
-        "cluster_selection_method": Parameter(type="categorical", choices=["eom", "leaf"]),
-    }
-    return Space(parameters, "the default space")
+        sign = self.objective.sign
+        return await against_copies(best(ranked), search_null, self._own)

@@ -10,9 +10,10 @@ from blindtune.contracts import Fits, Given, Outcome, Searched, Session, all_in_
 from blindtune.errors import InputError
 from blindtune.maps.script import FITTED_ROWS, umap_script
 from blindtune.maps.settings import UMAP_SETTINGS
-from blindtune.maps.stored import IDS, ROWS, Rows, embedding_table, id_column
-from blindtune.maps.target import MapTarget
+from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows, embedding_table, id_column
+from blindtune.maps.target import MapTarget, blocks
 from blindtune.model import Json, Measurement, Params
+from blindtune.models.preprocess import fit_preparation, prepared
 from blindtune.modes.embedding import tasks
 from blindtune.modes.embedding.findings import Drawn, Findings
 from blindtune.modes.embedding.scoring import (
@@ -45,7 +46,7 @@ class EmbeddingTarget(MapTarget):
         self._own = own = config.section(Embedding)
         self._fitted = self.sample(own.sample_rows)
         rows, total = len(self._fitted), len(self.features.matrix)
-        self.set_space(config.space or self._default_space(), UMAP_SETTINGS, rows, own.epochs)
+        self.set_space(config.space or self._default_space(), UMAP_SETTINGS, rows, {"n_epochs": own.epochs})
         self._set_objective()
         self.fits_per_trial = config.folds.n_splits if "stability" in self._wanted else 1
 
@@ -59,7 +60,8 @@ class EmbeddingTarget(MapTarget):
             )
         if rows > own.metric_rows:
             self.notes.append(f"Metrics are means over a sample of {own.metric_rows:,} rows (embedding.metric_rows).")
-        matrix = self.matrix[self._fitted]
+        self._prepare = fit_preparation(self.preparation, self.features.matrix[self._fitted], self.features.n_measures)
+        matrix = prepared(self._prepare, self.features.matrix[self._fitted])
         self._judge = Judge(matrix, self.metric, neighbours, own.metric_rows, config.seed, self._classes())
         self.context = tasks.Context(self._judge, self.widest)
 
@@ -114,7 +116,7 @@ class EmbeddingTarget(MapTarget):
         return codes
 
     def _class_codes(self) -> np.ndarray:
-        return class_codes(self.features.classes or [])[self.fitted_rows(self._fitted).rows]
+        return class_codes(self.features.classes or [])[self.input_rows(self._fitted)]
 
     def _seed(self, repeat: int) -> int:
         return derive_seed(self.config.seed, "repeat", repeat)
@@ -132,6 +134,7 @@ class EmbeddingTarget(MapTarget):
             extra["objective_weights"] = self._weights
         if "cluster_structure" in metrics:
             extra["cluster_source"] = "labels" if self._own.use_labels else "kmeans"
+        extra["_held"] = {name: value for name, value in settings.items() if name not in params}
         extra["_map"] = fits.key(tasks.fit_repeat, settings, self._seed(0))
         return Measurement(self.objective.score(metrics), metrics, extra=extra)
 
@@ -142,7 +145,8 @@ class EmbeddingTarget(MapTarget):
         others, anchors = np.delete(np.arange(len(features.matrix)), self._fitted), np.empty((0, 0), int)
         if len(others):
             session.begin("placing the other rows")
-            placed = await self.in_blocks(others, lambda rows: session.fits.compute(tasks.find_anchors, rows))
+            parts = (prepared(self._prepare, features.matrix[own]) for own in blocks(others, features.matrix))
+            placed = await all_in_order(session.fits.compute(tasks.find_anchors, rows) for rows in parts)
             anchors = np.concatenate([block.anchors for block in placed])
         rows = Rows(origin=features.origin, fitted=self._fitted, anchors=anchors)
         ids = id_column(features.id_name, features.ids)
@@ -151,5 +155,9 @@ class EmbeddingTarget(MapTarget):
             best.trial_id,
             Findings(script=umap_script(settings, self._seed(0), self.widest)),
             tables={"embedding.csv": embedding_table(ids, rows, embedding), IDS: pa.table(ids)},
-            values={ROWS: rows, FIGURE_DATA: drawn, FITTED_ROWS: self.fitted_rows(self._fitted)},
+            values={
+                ROWS: rows,
+                FIGURE_DATA: drawn,
+                FITTED_ROWS: FittedRows(X=self._judge.matrix, rows=self.input_rows(self._fitted)),
+            },
         )

@@ -9,8 +9,8 @@ from blindtune.maps.placing import ANCHORS
 from blindtune.maps.stored import Anchors, Map
 from blindtune.metrics.groups import count_groups
 from blindtune.model import Metrics, Params, Value
-from blindtune.models.neighbors import neighbours_among
-from blindtune.models.umap import Neighbours, fit_umap, umap_neighbours
+from blindtune.models.neighbors import neighbors_among
+from blindtune.models.umap import Neighbors, fit_umap, umap_neighbors
 from blindtune.modes.embedding.scoring import Judge
 
 
@@ -25,8 +25,8 @@ class Measured(Value):
 
 
 @lru_cache(maxsize=4)
-def _neighbours(context: Context, metric: str) -> Neighbours:
-    return umap_neighbours(context.judge.matrix, context.widest, metric)
+def _neighbours(context: Context, metric: str) -> Neighbors:
+    return umap_neighbors(context.judge.matrix, context.widest, metric)
 
 
 def fit_repeat(context: Context, settings: Params, seed: int) -> Map:
@@ -45,4 +45,4 @@ def cluster_map(context: Context, embedding: np.ndarray, min_cluster_size: int) 
 
 
 def find_anchors(context: Context, rows: np.ndarray) -> Anchors:
-    return Anchors(anchors=neighbours_among(rows, context.judge.matrix, ANCHORS, context.judge.metric)[0])
+    return Anchors(anchors=neighbors_among(rows, context.judge.matrix, ANCHORS, context.judge.metric)[0])

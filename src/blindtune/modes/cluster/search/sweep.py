@@ -1,32 +1,28 @@
-"""Many HDBSCAN settings on each of the best maps. A map is dear, and cutting it again costs little."""
+"""Many HDBSCAN settings on each map. A map is dear, and cutting it again costs little."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from blindtune.contracts import Fits, Searched, all_in_order
 from blindtune.model import Params, Trial
-from blindtune.modes.cluster.scoring import Scorer
+from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.space import Space, identity
 
-SIZES = 8
+SIZES = 7
 TREES = 4
 """Each `min_samples` needs a tree of its own, so the sweep takes only this many."""
 
 
-def by_map(scorer: Scorer, trials: Sequence[Trial]) -> list[list[Trial]]:
-    """The usable trials of each map: the best map first, and in each the best trial first."""
-    maps: dict[str, list[Trial]] = {}
-    for trial in scorer.recipe.objective.ranked(trials):
-        maps.setdefault(identity(scorer.recipe.umap(trial.params)), []).append(trial)
-    return list(maps.values())
-
-
-async def sweep(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_maps: int) -> None:
-    tried = {identity(trial.params) for trial in search.trials}
-    batches = []
-    for best, *_ in by_map(scorer, search.trials)[:n_maps]:
+async def sweep(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_maps: int | None) -> None:
+    """The best `n_maps` maps, or all. Their cuts are listed in the order of the maps' trials."""
+    maps: dict[str, Trial] = {}
+    for trial in scorer.protocol.objective.ranked(search.trials):
+        recipe = scorer.protocol.recipe(trial.params)
+        maps.setdefault(identity([recipe.preparation, recipe.umap]), trial)
+    tried, batches = {identity(trial.params) for trial in search.trials}, []
+    for best in sorted(list(maps.values())[:n_maps], key=lambda trial: trial.trial_id):
         points = {identity(space.resolve(point)): point for point in _cuts(space, best.point)}
         if new := [point for key, point in points.items() if key not in tried]:
             batches.append(new)
@@ -36,13 +32,17 @@ async def sweep(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_ma
 
 
 def _cuts(space: Space, point: Params) -> Iterator[Params]:
-    """Points of the space that differ from this one in the group size, `min_samples` and the selection."""
-    sizes = _values(space, "min_cluster_size", SIZES)
-    methods = _values(space, "cluster_selection_method", 2)
-    for size, method in itertools.product(sizes, methods):
-        moved = space.nearest(point | size | method)
-        for samples in _min_samples(space, moved):
-            yield space.nearest(moved | samples)
+    """Points of the space that differ from this one only in how the map is cut."""
+    sizes, methods, noises = (
+        _values(space, name, SIZES) for name in ("min_cluster_size", "cluster_selection_method", "noise")
+    )
+    for (rank, size), method, noise in itertools.product(enumerate(sizes), methods, noises):
+        moved = space.nearest(point | size | method | noise)
+        samples = _min_samples(space, moved)
+        # Clumps are small leaves, so where there is a choice, no other cut is tried on a field.
+        if noise.get("noise") == "field" and len(noises) > 1:
+            samples = samples[: method == methods[-1] and 2 * rank < len(sizes)]
+        yield from (space.nearest(moved | own) for own in samples)
 
 
 def _values(space: Space, name: str, count: int) -> list[Params]:

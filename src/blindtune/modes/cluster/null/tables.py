@@ -1,4 +1,4 @@
-"""Structureless copies of a table."""
+"""Null tables: copies of a table without its groups."""
 
 import numpy as np
 from scipy import special, stats
@@ -12,7 +12,7 @@ SQUARE_UP_TO = 2_000
 DRAWS = 8
 
 
-def structureless_copy(matrix: np.ndarray, family: str, seed: int) -> np.ndarray:
+def null_table(matrix: np.ndarray, family: str, seed: int) -> np.ndarray:
     """As many distinct rows as `matrix` has, or as many as its values allow."""
     rng = np.random.default_rng(seed)
     if family == "unimodal":

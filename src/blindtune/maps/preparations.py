@@ -1,0 +1,60 @@
+"""Which preparations suit a table, and each in words. `models/preprocess.py` fits them."""
+
+import numpy as np
+
+from blindtune.features import Features
+from blindtune.features.spec import UNSCALED_METRICS, Data
+from blindtune.models.preprocess import COMPONENTS, peaked_columns, skewed_columns
+
+SCALINGS = {
+    "standard": "the columns standardised",
+    "robust": "the columns scaled by their medians and quartiles",
+    "range": "each column scaled to its range",
+    "asinh": "skewed columns drawn in by asinh, and all standardised",
+    "peaks": "the columns standardised, with those that have several peaks weighted up",
+    "none": "the columns on their own scale",
+}
+STEPS = {
+    "local": "whitened by the differences between near neighbours",
+    "components": f"reduced to at most {COMPONENTS} principal components",
+    "cosine": "with each row scaled to unit length, so that only its direction counts",
+}
+PREPARATIONS = [
+    scaling + steps for scaling in SCALINGS for steps in ("", "+local", "+cosine", "+components", "+components+cosine")
+]
+WIDE = 16
+"""From this many columns, the leading components are another view of the rows."""
+
+
+def in_words(preparation: str) -> str:
+    scaling, *steps = preparation.split("+")
+    return ", ".join([SCALINGS[scaling], *(STEPS[step] for step in steps)])
+
+
+def plain_preparation(features: Features, data: Data) -> str:
+    """For a study that searches none."""
+    as_given = features.kind != "measures" or data.metric in UNSCALED_METRICS or not features.n_measures
+    return data.scaling or ("none" if as_given else "standard")
+
+
+def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> list[str]:
+    """The plain one first. A stated scaling is the only scaling, and a stated metric the only distance."""
+    plain, measures = plain_preparation(features, data), matrix[:, : features.n_measures]
+    if data.metric not in (None, "euclidean"):
+        return [plain]
+    # Flags and categories are weighted to stand beside standardised measures, which rules out the other scales.
+    free, mixed = data.scaling is None and plain == "standard", features.n_measures < matrix.shape[1]
+    own_scale = "none" if free and not mixed else plain
+    one_sided = own_scale == "none" and matrix.shape[1] > 2 and (matrix >= 0).all() and data.metric is None
+    peaked = free and 0 < 4 * peaked_columns(measures).sum() <= features.n_measures
+    wanted = {
+        plain: True,
+        f"{plain}+local": not (mixed or data.scaling),
+        "range+local": free and not mixed,
+        f"{own_scale}{'+cosine' * bool(one_sided)}": True,
+        f"asinh{'+local' * (not mixed)}": free and skewed_columns(measures).any(),
+        f"{own_scale}+components{'+cosine' * (data.metric is None)}": matrix.shape[1] >= WIDE,
+        "none+cosine": (features.kind == "components" and not (data.scaling or data.metric)) or one_sided,
+        "peaks": peaked,
+    }
+    return [name for name, suits in wanted.items() if suits]

@@ -1,0 +1,73 @@
+"""The chosen numbers of cluster mode that are no settings, each with its reason.
+
+Those of the preparations are at the top of `models/preprocess.py`, since embedding mode has them too.
+"""
+
+# The default search
+
+NEIGHBORS = (12, 35)
+"""A map that keeps small groups apart, and one that holds large ones together."""
+MIN_SAMPLES = (5, 15)
+"""The same two scales for HDBSCAN's density."""
+DIMENSIONS = 5
+"""Room for groups that two dimensions would lay over each other, and few enough for HDBSCAN's trees."""
+DIRECT_COLUMNS = 10
+"""Up to this many columns, density means enough for HDBSCAN to be tried without a map."""
+SHAPE_COLUMNS = 3
+"""Up to this many columns, groups may be rings and spirals, which only HDBSCAN sees. It then has most of the vote."""
+GROUP_COUNTS = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 40)
+RESOLUTIONS = (0.06, 0.125, 0.25, 0.5, 1, 2)
+"""The sizes at which k-means and mixtures, and Leiden, bear witness. Each is about a third above the last, or twice."""
+MODULARITY_WEIGHT = 0.3
+"""Every witness agrees on the coarsest split, and modularity alone tears groups up. A little of it finds the level."""
+
+# The finalists
+
+SHORTLIST = 8
+"""The best trials that are tested for gaps, beside the best at each number of groups."""
+GAP_WEIGHT = 0.25
+"""The share of a finalist's merit that rests on gaps between its groups. More would merge classes that touch."""
+NO_GAP = 0.5
+"""What is left of the merit of a finalist without any gap: such cuts can be made in every table."""
+CONTRAST = 2.0
+"""A clump's rows lie this many times closer together than those around it. A cloud's own core reaches about 1.5."""
+DISTINCT = 0.8
+"""Labels whose ARI is under this are another answer, and may be another level."""
+LEVEL_SCORE = 0.5
+"""Another level needs this share of the winner's score."""
+
+# The test of separation
+
+CHOICES = 300
+"""How many tries the choice of a line, a tube and three stretches is worth, as measured on tables without groups."""
+CLOSE_UPS = (10, 30, 120)
+"""The rows of each group in the views near their contact: from the fewest that can show a gap, threefold and more."""
+HOLLOW = 1.3
+"""A group is hollow when its centre is this many times as far from its rows as they are from each other."""
+RIDGE = 0.1
+"""As a share of the variance within the groups. It keeps the line from leaning on an axis with next to no spread."""
+ROWS_PER_AXIS = 8
+"""With more axes than this allows, even a line that leaves each row out inherits a dip from the clustering."""
+TUBE = 0.8
+"""The share of a group's rows that its tube holds."""
+TEST_AXES = 40
+TEST_NEIGHBORS = 8
+"""Few, so that groups count as neighbours only where they touch."""
+TRIES = 10
+"""How many tries the choice among the finalists is worth. Their splits are much alike, so it is fewer than they are."""
+DOUBT = 0.5
+"""Where one level, taken alone, has a split with a p-value under this, the verdict is unclear rather than none."""
+
+# Placing rows
+
+VOTERS = 10
+REACH = 1.5
+"""A row is far beyond this multiple of the spacing within which 99% of a group's own rows lie."""
+REFIT_SHARE = 0.95
+"""A refit sees this share of the rows, as a later version of the table might have."""
+SECOND_LOOK = 2_000
+"""The rows that are mapped inside a large group, and among those that fit no group."""
+RARE_ROWS = 15
+"""The fewest rows of a group that the second look finds. Fewer could hardly pass the test."""
+ERROR_DRAWS = 20
+"""Gives a confidence in steps of 0.05."""

@@ -1,0 +1,66 @@
+"""A study's reproduce.py: the winner's settings, and the plain functions that fit them."""
+
+from collections.abc import Callable
+from pprint import pformat
+
+import numpy as np
+
+from blindtune.bundling import bundle
+from blindtune.features import distinct_rows
+from blindtune.features.coding import Recipe
+from blindtune.metrics.groups import by_size
+from blindtune.model import Params
+from blindtune.modes.cluster.fitting import fit_groups
+from blindtune.modes.cluster.tree.rare import rare_groups
+
+HEAD = '''"""Fits the winning settings of a study anew, with public libraries alone.
+
+    python reproduce.py TABLE OUT.csv [--seed N]
+
+TABLE has the study's columns, in any row order. OUT.csv gets a line for each of its rows: `cluster` is -1 for noise,
+and empty for a row that cannot be used. The steps are in `fit_groups`.
+"""
+'''
+
+
+def reproduce_script(recipe: Recipe, settings: Params) -> str:
+    second_look = rare_groups if "second_look" in settings else None
+    imports, definitions = bundle(main, recipe.function, *filter(None, [second_look]))
+    constants = f"SETTINGS = {pformat(settings, width=118, sort_dicts=False)}"
+    encoding = f"ENCODING = {pformat(recipe.arguments, width=118, sort_dicts=False, compact=True)}"
+    read = f"lambda path: {recipe.function.__name__}(path, **ENCODING)"
+    call = f'if __name__ == "__main__":\n    main({read}, SETTINGS, {second_look and second_look.__name__})'
+    nan = "nan, inf = float('nan'), float('inf')"
+    return "\n\n\n".join([f"{HEAD}\n{imports}\n\n{nan}\n{constants}", *definitions, encoding, call]) + "\n"
+
+
+def main(
+    read: Callable[[str], np.ndarray],
+    settings: Params,
+    second_look: Callable[..., list[tuple[np.ndarray, float]]] | None,
+) -> None:
+    import argparse
+
+    import pandas as pd
+
+    parser = argparse.ArgumentParser(description="Fits the winning settings of a study anew.")
+    parser.add_argument("table")
+    parser.add_argument("out")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+
+    matrix = read(arguments.table)
+    usable = ~np.isnan(matrix).any(axis=1)
+    first, twins = distinct_rows(matrix[usable])
+    order = np.random.default_rng(arguments.seed).permutation(len(first))
+    rows, count = matrix[usable][first[order]], min(settings["sample_rows"], len(first))
+    labels, distances = fit_groups(rows[:count], rows[count:], settings, arguments.seed)
+    labels = by_size(labels)
+    if second_look and len(distances):
+        for own, _ in second_look(
+            rows, np.arange(count), labels, np.append(np.zeros(count), distances), settings, arguments.seed
+        ):
+            labels[own] = labels.max() + 1
+    cluster = pd.array([None] * len(matrix), "Int64")
+    cluster[usable] = labels[np.argsort(order)][twins]
+    pd.DataFrame({"row": np.arange(len(matrix)), "cluster": cluster}).to_csv(arguments.out, index=False)

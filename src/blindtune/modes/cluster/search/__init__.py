@@ -1,0 +1,1 @@
+"""From rows to a winner: maps, cuts, their scores, and the finalists."""

@@ -1,0 +1,38 @@
+"""How far other algorithms, on other preparations, find the same groups. That is comparable across preparations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from blindtune.contracts import Fits, all_in_order
+from blindtune.metrics.groups import adjusted_rands
+from blindtune.modes.cluster.search import tasks
+from blindtune.modes.cluster.search.rows import View
+
+MIXTURE_VIEWS = 2
+"""Mixtures cost the most, and hardly depend on the scale of the columns."""
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    panels: list[np.ndarray]
+    """For each algorithm and preparation, its groups at every size. The size that fits best counts."""
+    shapes: list[np.ndarray]
+    """HDBSCAN's own groups of a table with few columns. Each counts, so that what lasts over many sizes wins."""
+
+    def agreement(self, labelings: np.ndarray) -> np.ndarray:
+        """A labeling with under two groups agrees with nothing."""
+        sizes = [len(panel) for panel in self.panels]
+        found = adjusted_rands(labelings, np.vstack([*self.panels, *self.shapes])).clip(0)
+        found[labelings.max(axis=1) < 1] = 0
+        best = np.maximum.reduceat(found[:, : sum(sizes)], np.cumsum([0, *sizes[:-1]]), axis=1).mean(axis=1)
+        return (best + 2 * found[:, sum(sizes) :].mean(axis=1)) / 3 if self.shapes else best
+
+
+async def call_witnesses(fits: Fits, views: Sequence[View], few_columns: bool) -> Witnesses:
+    calls = [(view, name) for view in views for name in ("leiden", "k-means")]
+    calls += [(view, "mixtures") for view in views[:MIXTURE_VIEWS]]
+    shapes = [(view, "hdbscan") for view in views if few_columns and "+" not in view.preparation]
+    heard = [own.labels for own in await all_in_order(fits.compute(tasks.testify, *call) for call in calls + shapes)]
+    return Witnesses(heard[: len(calls)], [own for panel in heard[len(calls) :] for own in panel if own.max() > 0])

@@ -1,0 +1,189 @@
+"""From the winner to a tested tree of groups on the searched rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from blindtune.contracts import Fits, all_in_order
+from blindtune.maps.stored import Map
+from blindtune.metrics.groups import adjusted_rand, by_size, count_groups
+from blindtune.model import Params, Trial
+from blindtune.modes.cluster import placing
+from blindtune.modes.cluster.constants import (
+    DIMENSIONS,
+    DISTINCT,
+    LEVEL_SCORE,
+    NEIGHBORS,
+    RARE_ROWS,
+    SECOND_LOOK,
+    TRIES,
+)
+from blindtune.modes.cluster.predict import Known
+from blindtune.modes.cluster.search import tasks as search_tasks
+from blindtune.modes.cluster.search.rows import Context, View
+from blindtune.modes.cluster.search.scoring import Scorer
+from blindtune.modes.cluster.spec import Cluster
+from blindtune.modes.cluster.tree import steadying, tasks
+from blindtune.modes.cluster.tree.levels import Layer, nest, parents
+from blindtune.modes.cluster.tree.splits import Split, adjusted
+from blindtune.seeds import derive_seed
+
+LOOKED_INTO = 8
+"""The most groups that get a second look inside, the largest first."""
+
+
+@dataclass(frozen=True)
+class Tier:
+    """One level of the tree."""
+
+    labels: np.ndarray
+    parents: list[int | None]
+    p_values: list[float]
+    recurrence: list[float]
+    trial_id: int | None
+
+
+@dataclass(frozen=True)
+class Tree:
+    tiers: list[Tier]
+    level: int
+    """The recommended one, from 1."""
+    p_value: float
+    best_split: float
+    known: Known
+    embedding: np.ndarray
+    fit_labels: np.ndarray
+    """Those of the winner's one fit, as HDBSCAN gave them."""
+    refits: list[np.ndarray]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.tiers[self.level - 1].labels
+
+    @property
+    def transfer(self) -> float:
+        return float(np.mean([adjusted_rand(self.labels, own) for own in self.refits]))
+
+
+class Grower:
+    def __init__(self, fits: Fits, scorer: Scorer, context: Context, winner: Trial, own: Cluster) -> None:
+        self._fits, self._scorer, self._context, self._winner, self._own = fits, scorer, context, winner, own
+        self.recipe = scorer.protocol.recipe(winner.params)
+        self.view = View(self.recipe.preparation)
+
+    def plain_map(self, **changes: float) -> Params:
+        """The winner's UMAP settings, or usual ones where it has none."""
+        usual = {"n_neighbors": NEIGHBORS[0], "n_components": DIMENSIONS, "min_dist": 0.0, "init": "spectral"}
+        return (
+            self.recipe.umap or usual | {"metric": self.recipe.metric, "n_epochs": self._own.search_epochs}
+        ) | changes
+
+    async def grow(self, ranked: Sequence[Trial]) -> Tree:
+        fits, seeds = self._fits, (derive_seed(self._context.seed, "refit", n) for n in range(self._own.refits))
+        refits = [own.labels for own in await all_in_order(fits.fit(tasks.refit, self.recipe, seed) for seed in seeds)]
+        embedding, found = await self._final_fit()
+        graph = await fits.compute(tasks.neighbor_graph, self.view)
+        labels = placing.settle_noise(found, (graph.neighbors, graph.distances), self.recipe.noise)
+        layers = [first := Layer(labels, self._winner, labels)]
+        if self._own.refine:
+            labels = steadying.steadied([labels, *refits])
+            first = Layer(labels, self._winner, labels)
+            inside = await self._look_inside(labels, graph.distances)
+            layers = nest(first, inside, await self._other_answers(ranked), graph.neighbors)
+        levels = [layer.labels for layer in layers]
+        splits = await all_in_order(self._splits(layer, parents(levels, depth)) for depth, layer in enumerate(layers))
+        recurrences = await all_in_order(self._recurrence(layer, refits) for layer in layers)
+
+        tiers, tries = list[Tier](), TRIES * len(layers)
+        for depth, layer in enumerate(layers):
+            above = parents(levels, depth)
+            inherited = [1.0 if parent is None else tiers[-1].p_values[parent] for parent in above]
+            p_values = _nearest_splits(splits[depth], tries, inherited)
+            reached = layer.trial and adjusted_rand(layer.labels, layer.drawn) >= DISTINCT
+            tiers.append(
+                Tier(
+                    layer.labels,
+                    above,
+                    p_values,
+                    recurrences[depth],
+                    layer.trial.trial_id if layer.trial and reached else None,
+                )
+            )
+        best = min((p_value for own in splits for p_value in adjusted(own)), default=1.0)
+        known = Known(
+            labels=levels[-1],
+            confidence=steadying.confidence(labels, refits),
+            reach=placing.reaches(graph.distances, levels[-1]),
+        )
+        level = 1 + next(depth for depth, layer in enumerate(layers) if layer is first)
+        return Tree(tiers, level, min(1.0, best * tries), best, known, embedding, found, refits)
+
+    async def _final_fit(self) -> tuple[np.ndarray, np.ndarray]:
+        """On all searched rows. Under the default score, the search has made this map already."""
+        fits, (subset, umap, seed) = self._fits, self._scorer.map_arguments(self._winner.params, None)
+        mapped: Map = await (
+            fits.fit(search_tasks.map_subset, subset, umap, seed)
+            if umap
+            else fits.compute(tasks.prepared_rows, self.view)
+        )
+        cut = search_tasks.Cut(hdbscan=self.recipe.hdbscan_on(self._scorer.protocol.share), noise="keep")
+        return mapped.map, (await fits.compute(search_tasks.cut_subset, subset, mapped.map, [cut])).labels[0]
+
+    async def _other_answers(self, ranked: Sequence[Trial]) -> list[tuple[Trial, np.ndarray]]:
+        """The best trial for each number of groups, the best first."""
+        protocol, best = self._scorer.protocol, dict[int, Trial]()
+        in_field = self.recipe.noise == "field"
+        alike = [trial for trial in ranked if (protocol.recipe(trial.params).noise == "field") == in_field]
+        least = LEVEL_SCORE * (self._winner.score or 0.0)
+        for trial in (
+            [t for t in alike if (t.score or 0.0) >= least] if protocol.witnessed else alike[: len(alike) // 4]
+        ):
+            best.setdefault(round(trial.metrics["n_groups"]), trial)
+        return [(trial, await self._scorer.labels(self._fits, trial.params)) for trial in best.values()]
+
+    async def _look_inside(self, labels: np.ndarray, distances: np.ndarray) -> np.ndarray | None:
+        """The searched rows' groups, divided where a fit on more of a group's rows finds a gap."""
+        context = self._context
+        others = np.setdiff1d(np.arange(len(context.pool)), context.sampled)
+        if not len(others) or labels.max() < 0:
+            return None
+        known = Known(labels=labels, confidence=np.ones(len(labels)), reach=placing.reaches(distances, labels))
+        placed = await self._fits.compute(tasks.place_block, self.view, known, context.pool[others])
+        cut = {"min_cluster_size": RARE_ROWS, "min_samples": RARE_ROWS}
+        recipe = self.recipe.model_copy(update={"umap": self.plain_map(), "hdbscan": cut, "noise": "place"})
+        groups = [group for group in range(labels.max() + 1) if np.sum(labels == group) >= 3 * RARE_ROWS][:LOOKED_INTO]
+
+        async def divide(group: int) -> np.ndarray:
+            rng = np.random.default_rng(seed := derive_seed(context.seed, "inside", group))
+            sampled = context.sampled[labels == group]
+            rows = np.append(sampled, rng.permutation(others[placed.labels == group])[:SECOND_LOOK])
+            found = await self._fits.fit(tasks.divide_group, recipe, rows, self._own.alpha / len(groups), seed)
+            return np.maximum(found.labels[: len(sampled)], 0)
+
+        divided = labels.copy()
+        for group, parts in zip(groups, await all_in_order(map(divide, groups)), strict=True):
+            divided[labels == group] = np.where(parts > 0, divided.max() + parts, group)
+        return by_size(divided) if count_groups(divided) > count_groups(labels) else None
+
+    async def _splits(self, layer: Layer, above: list[int | None]) -> list[Split]:
+        """In the preparation that drew the level."""
+        view = View(self._scorer.protocol.recipe((layer.trial or self._winner).params).preparation)
+        return (await self._fits.compute(tasks.split_level, view, layer.labels, above)).splits
+
+    async def _recurrence(self, layer: Layer, refits: list[np.ndarray]) -> list[float]:
+        """Another level's group may come back in the winner's refits, or in those of its own trial."""
+        found = steadying.recurrence(layer.labels, refits)
+        if layer.trial and layer.trial is not self._winner:
+            again = await self._scorer.on(self._fits, layer.trial.params, self._scorer.subsets("fresh"))
+            found = np.maximum(found, steadying.recurrence(layer.labels, [fit.labels for fit in again]))
+        return found.tolist()
+
+
+def _nearest_splits(splits: list[Split], tries: int, inherited: list[float]) -> list[float]:
+    """Each group's p-value against its nearest sibling. An only child has its parent's."""
+    p_values = list(inherited)
+    for split, p_value in sorted(zip(splits, adjusted(splits), strict=True), key=lambda pair: pair[0].tie):
+        for group in {split.first, split.second} - {-1}:
+            p_values[group] = min(1.0, p_value * tries)
+    return p_values

@@ -1,0 +1,137 @@
+"""The test of separation: is there a valley of density between two groups? Every function here is plain.
+
+Rows are laid on the line that best tells the groups apart. Were there one peak, no stretch between the groups would be
+emptier than a stretch on each side of it. The evidence is the likelihood ratio of the best such three stretches. Curved
+groups have no straight valley, so the same is asked again of ever fewer rows around the place where they come closest.
+"""
+
+import numpy as np
+from scipy import special
+from scipy.spatial.distance import cdist
+
+from blindtune.modes.cluster.constants import CHOICES, CLOSE_UPS, HOLLOW, RIDGE, ROWS_PER_AXIS, TUBE
+
+FEWEST_ROWS = 4
+EDGES = (-0.4, 1.4, 28)
+"""The ends of the stretches, on a line that has the groups' medians at 0 and 1."""
+
+
+def separation(points: np.ndarray, first: np.ndarray, second: np.ndarray, steps: tuple[np.ndarray, ...]) -> float:
+    """The p-value of one split, allowing for its having been chosen on these rows. `steps` are from `column_steps`."""
+    sizes = sorted([first.sum(), second.sum()])
+    if sizes[0] < FEWEST_ROWS:
+        return 1.0
+    contact = _contact(points[first], points[second])
+    p_value = _view(points, first, second, contact, steps)
+    away = ((points - contact[0]) ** 2).sum(axis=1)
+    for count in (count for count in CLOSE_UPS if 2 * count <= sizes[1] and p_value > 1e-9):
+        reach = max(np.sort(away[side])[:count][-1] for side in (first, second))
+        near, touching = away <= reach, contact[((contact - contact[0]) ** 2).sum(axis=1) <= reach / 4]
+        own = _view(points[near], first[near], second[near], touching, (steps[0], steps[1][near]))
+        # The clustering could have put the border in as many places as such neighbourhoods fit into the groups.
+        p_value = min(p_value, own * sum(sizes) / (first | second)[near].sum())
+    return float(min(1.0, CHOICES * p_value))
+
+
+def _contact(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Points midway between the groups where they come closest, the closest first."""
+    few, many = (own[:: 1 + len(own) // 600] for own in sorted([first, second], key=len))
+    distances = cdist(few, many, "sqeuclidean")
+    nearest = np.argpartition(distances, FEWEST_ROWS - 1)[:, :FEWEST_ROWS]
+    order = np.argsort(np.take_along_axis(distances, nearest, 1).max(axis=1), kind="stable")
+    closest = order[: np.clip(len(few) // 5, 3, 10)]
+    return (few[closest] + many[nearest[closest]].mean(axis=1)) / 2
+
+
+def _view(
+    points: np.ndarray, first: np.ndarray, second: np.ndarray, contact: np.ndarray, steps: tuple[np.ndarray, ...]
+) -> float:
+    along, members = _discriminant(points, first, second, steps), first | second
+    low, high = np.median(along[first]), np.median(along[second])
+    start, end = points[first].mean(axis=0), points[second].mean(axis=0)
+    if high <= low or not (length := np.linalg.norm(end - start)):
+        return 1.0
+    along = (along - low) / (high - low)
+    if _is_hollow(points[first]) or _is_hollow(points[second]):
+        return _scan(along, members, 0.1)
+
+    def squared_offset(rows: np.ndarray) -> np.ndarray:
+        return np.maximum(((rows - start) ** 2).sum(axis=1) - ((rows - start) @ (end - start) / length) ** 2, 0)
+
+    # An even arc casts a shadow that is thinner in the middle, by the cosine of the angle through which it turns.
+    offsets, detour = squared_offset(points), np.median(squared_offset(contact))
+    middle, peaks = members & (abs(along - 0.5) < 0.2), members & (abs(abs(along - 0.5) - 0.5) < 0.25)
+    bend = detour - np.median(offsets[peaks if peaks.any() else members])
+    if middle.sum() >= FEWEST_ROWS:  # among many columns of noise, only the mean shows the bend
+        mean = squared_offset(points[middle].mean(axis=0, keepdims=True))[0]
+        bend = max(bend, mean - 2 * offsets[middle].mean() / middle.sum())
+    floor = max(np.cos(2 * np.arctan(2 * np.sqrt(max(bend, 0)) / length)), 0.25)
+    # Other rows count against a valley, or one group in between would make one. A tube keeps the far ones out.
+    least = detour * (2 if floor < 0.9 else 1)
+    tubes = {max(np.quantile(offsets[side], TUBE), least) for side in (first, second) if not members.all()}
+    return min(_scan(along[offsets <= tube], members[offsets <= tube], floor) for tube in (*tubes, np.inf))
+
+
+def _discriminant(
+    points: np.ndarray, first: np.ndarray, second: np.ndarray, steps: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    """Each row's place on a ridge discriminant that was fitted without it: some line parts any two sets of rows.
+
+    This is `RidgeCV`'s leave-one-out formula. Its checks would cost ten times the sums, thousands of times a study.
+    """
+    members = first | second
+    centred = points - points[members].mean(axis=0)
+    own, target = centred[members], second[members] - second[members].mean()
+    kept = max(2, len(own) // ROWS_PER_AXIS)
+    scatter, axes = (part[..., -kept:] for part in np.linalg.eigh(own.T @ own))
+    scores = own @ axes
+    between = scores.T @ target
+    within = max(scatter.sum() - between @ between / (target @ target), 1e-9 * scatter.sum(), 1e-300)
+    inverse = 1 / (np.maximum(scatter, 0) + RIDGE * within / len(scatter))
+    direction, leverage = axes @ (inverse * between), scores**2 @ inverse + 1 / len(own)
+    along = centred @ direction
+    along[members] = (along[members] - leverage * target) / np.maximum(1 - leverage, 1e-9)
+
+    # The empty space between two values of a flag, a rating or a count is no valley, so it is blurred away.
+    moves, places = steps
+    apart = np.minimum(2 * np.abs(places[first].mean(axis=0) - places[second].mean(axis=0)), 1)
+    jump = np.abs(moves @ direction * apart).max(initial=0)
+    return along + jump / 2 * np.random.default_rng(0).normal(size=len(along))
+
+
+def _is_hollow(rows: np.ndarray) -> bool:
+    """Whether a group's centre lies outside it, as a ring's does. Its shadow on a line can then have any shape."""
+    rows = rows[:: 1 + len(rows) // 200]
+    distances = np.sort(cdist(np.vstack([rows.mean(axis=0), rows[:: 1 + len(rows) // 40]]), rows))
+    return bool(distances[0, FEWEST_ROWS - 2] > HOLLOW * np.median(distances[1:, FEWEST_ROWS - 1]))
+
+
+def _scan(along: np.ndarray, members: np.ndarray, floor: float) -> float:
+    """The tail of the clearest valley, if one peak could leave `floor` of its density there."""
+    edges = np.linspace(*EDGES)
+    starts, ends = np.triu_indices(len(edges), 1)
+    used = np.isin(ends - starts, (1, 2, 3, 4, 6, 8, 11, 15, 20))
+    starts, ends = starts[used], ends[used]
+    inner = (edges[starts] > -1e-9) & (edges[ends] < 1 + 1e-9)
+    below, members_below = (np.searchsorted(np.sort(own), edges) for own in (along, along[members]))
+    valley, peak = (below[ends] - below[starts])[inner, None], members_below[ends] - members_below[starts]
+    width = floor * (ends - starts)[inner, None]
+    expected = (valley + peak) * width / (width + ends - starts)
+    deviance = 2 * (special.rel_entr(valley, expected) + special.rel_entr(peak, valley + peak - expected))
+    deviance[valley >= expected] = 0
+    left, right = ((deviance * side).max(axis=1) for side in (ends <= starts[inner, None], starts >= ends[inner, None]))
+    return float(special.ndtr(-np.sqrt(max(np.minimum(left, right).max(), 0))))
+
+
+def column_steps(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, a typical value and the step from it to the next. A pile at one end steps to the rest."""
+    ordered = np.sort(matrix.astype(np.float64), axis=0)
+    base, step = ordered[len(ordered) // 2].copy(), np.zeros(matrix.shape[1])
+    for index, column in enumerate(ordered.T):
+        values, counts = np.unique(column, return_counts=True)
+        if 1 < len(values) < len(column):
+            end = values[0 if counts[0] >= counts[-1] else -1]
+            step[index] = np.median(np.diff(values))
+            if max(counts[0], counts[-1]) >= 5 * np.median(counts) or len(values) == 2:
+                base[index], step[index] = end, np.median(column[column != end]) - end
+    return base, step
