@@ -135,6 +135,13 @@ def test_a_setting_that_changes_only_a_fold_is_not_inert(tmp_path):
     assert "Warning: idle never changed the output" in " ".join(blindtune.run(run).answer())
 
 
+def test_a_setting_behind_a_switch_is_not_said_never_to_matter(tmp_path):
+    space = {"x": {"type": "float", "low": 0, "high": 1}, "on": {"type": "bool"}}
+    run = pipeline(tmp_path, "report(m=2 if settings['on'] else x)", space=space, base={"x": 0.5, "on": False})
+    answer = " ".join(blindtune.run(run).answer())
+    assert "x made no difference" in answer and "never changed" not in answer
+
+
 def test_pareto_takes_directions_from_the_weights(tmp_path):
     objective = {"weights": {"gain": 1.0, "cost": -0.5}}
     run = pipeline(tmp_path, "report(gain=min(x, 0.5), cost=x)", objective=objective, sampler="grid")

@@ -118,3 +118,11 @@ def test_the_output_keeps_plebs_columns_and_keys(run, shared):
     assert columns <= read_csv(ours / "trials.csv")[0].keys()
     for name in ("summary.json", "best_trial.json"):
         assert read_json(theirs / name).keys() <= read_json(ours / name).keys()
+
+
+def test_pleb_gets_fresh_folds_too(run):
+    settings = {"objective.weights.n_bad": 9.0, "parameters.pqc_fdr_q.low": 0.04, "pipeline.probe": False}
+    study = blindtune.run(run, settings=settings)
+    tables = sorted(study.path.glob("runs/trial_0001/fresh_0[0-7]/**/P_qc.csv"))
+    days = {tuple(row["mjd"] for row in read_csv(table)) for table in tables}
+    assert len(tables) == 8 and len(days) > 4 and set(map(len, days)) == {6}

@@ -45,7 +45,9 @@ class Rescore(Value):
 
 class Findings(Value):
     inert: list[str]
-    """The tuned settings that never changed the output."""
+    """The tuned settings that did not change the output."""
+    inert_only_locally: bool = False
+    """Whether some of them did, at other values of the remaining settings."""
     rescore: Rescore | None = None
     """Format 1 had none."""
 

@@ -22,6 +22,15 @@ async def inert_settings(space: Space, trials: Sequence[Trial], probe: Probe | N
     return [name for name, inert in zip(names, verdicts, strict=True) if inert]
 
 
+def matter_elsewhere(inert: Sequence[str], trials: Sequence[Trial]) -> bool:
+    """Probes stay near the winner. Do two trials that differ only in these settings give different outputs?"""
+    outputs = defaultdict(set)
+    for trial in trials:
+        if trial.status == "ok":
+            outputs[identity(trial.params | dict.fromkeys(inert))].add(tuple(trial.extra["_outputs"]))
+    return any(len(own) > 1 for own in outputs.values())
+
+
 async def _is_inert(space: Space, name: str, trials: Sequence[Trial], probe: Probe | None) -> bool:
     active = [trial for trial in trials if name in trial.params and trial.status == "ok"]
     if len({identity(trial.params[name]) for trial in active}) < 2:

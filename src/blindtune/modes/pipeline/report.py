@@ -106,7 +106,10 @@ class PipelineStory(Story):
             )
         if (in_events := metrics.get("full_event_fraction", 0)) > 0.9:
             yield f"Warning: the winner puts nearly everything in events ({in_events:.0%} of the rows)."
-        if inert := self._findings.inert:
+        inert = self._findings.inert
+        if self._findings.inert_only_locally:
+            yield f"With the best trial's other settings, {listing(inert)} made no difference; elsewhere they can."
+        elif inert:
             yield (
                 f"Warning: {listing(inert)} never changed the output, so the winner's value means nothing. "
                 "Check that the program reads the setting."

@@ -10,7 +10,7 @@ from blindtune.errors import suggest
 from blindtune.model import Measurement, Params, Trial
 from blindtune.modes.pipeline.command import Command
 from blindtune.modes.pipeline.findings import Drawn, Findings
-from blindtune.modes.pipeline.probes import inert_settings
+from blindtune.modes.pipeline.probes import inert_settings, matter_elsewhere
 from blindtune.modes.pipeline.program import Program
 from blindtune.modes.pipeline.pulsar import qc
 from blindtune.modes.pipeline.pulsar.pleb import Pleb
@@ -92,7 +92,7 @@ class PipelineTarget(Target):
         full, lead = await scorer.run(fits, trial_name(best.trial_id), best.params, scorer.full), rescore.lead
         return Outcome(
             best.trial_id,
-            Findings(inert=inert, rescore=rescore),
+            Findings(inert=inert, inert_only_locally=matter_elsewhere(inert, search.trials), rescore=rescore),
             {"verdict": rescore.verdict, "lead": lead and lead.mean, "lead_interval": lead and [lead.low, lead.high]},
             values={} if full.rows is None else {FIGURE_DATA: Drawn.model_validate(full, from_attributes=True)},
         )
