@@ -1,12 +1,13 @@
 """What a pipeline reads and writes: the files that guard a resume, its outputs, and the forms of a run file."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 import tomli_w
 from helpers import pipeline, read_csv, read_json
-from test_docs import blocks
 
 import blindtune
 from blindtune.api.running import plan
@@ -120,8 +121,9 @@ def test_the_last_line_of_stdout_stands_in_for_a_metrics_file(tmp_path, body, sc
 
 
 def test_the_one_file_example_runs_and_resumes_without_its_file(tmp_path):
-    (script,) = (block for block in blocks("docs/pipeline.md", "sh") if block.startswith("# score.sh"))
-    write(tmp_path, {"score.sh": script, "tune.toml": blocks("docs/pipeline.md", "toml")[0]})
+    page = (Path(__file__).parents[1] / "docs/pipeline.md").read_text()
+    script, run, *_ = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    write(tmp_path, {"score.sh": script, "tune.toml": run})
     study = blindtune.run(tmp_path / "tune.toml", settings={"parameters.threshold.high": 5})
     assert study.trials[0].params == {"threshold": 1.0} and study.summary["verdict"] == "better"
     assert abs(study.winner.params["threshold"] - 3) < 0.6
