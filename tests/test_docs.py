@@ -15,7 +15,7 @@ from blindtune.config.loader import Request, input_paths, load
 from blindtune.config.mode import all_modes
 from blindtune.config.parsing import flatten, validate
 from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS
-from blindtune.modes.cluster.scoring import DIRECTIONS
+from blindtune.modes.cluster.search.scoring import DIRECTIONS
 from blindtune.modes.embedding.target import RISING
 from blindtune.modes.pipeline.pulsar import qc
 from blindtune.modes.pipeline.spec import Columns

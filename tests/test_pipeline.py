@@ -135,11 +135,11 @@ def test_a_setting_that_changes_only_a_fold_is_not_inert(tmp_path):
     assert "Warning: idle never changed the output" in " ".join(blindtune.run(run).answer())
 
 
-def test_a_setting_behind_a_switch_is_not_said_never_to_matter(tmp_path):
-    space = {"x": {"type": "float", "low": 0, "high": 1}, "on": {"type": "bool"}}
+def test_settings_behind_a_switch_are_not_said_never_to_matter(tmp_path):
+    space = {name: {"type": "float", "low": 0, "high": 1} for name in "xy"} | {"on": {"type": "bool"}}
     run = pipeline(tmp_path, "report(m=2 if settings['on'] else x)", space=space, base={"x": 0.5, "on": False})
     answer = " ".join(blindtune.run(run).answer())
-    assert "x made no difference" in answer and "never changed" not in answer
+    assert "x, y made no difference" in answer and "never changed" not in answer
 
 
 def test_pareto_takes_directions_from_the_weights(tmp_path):
