@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import synthetic
+from blindtune.modes.cluster.copies import structureless_copy
+from blindtune.modes.cluster.verdict import Evidence, judge
 from helpers import blobs, cli, read_csv, read_json
 from scipy import stats
 from sklearn.datasets import make_circles, make_moons
@@ -16,9 +18,7 @@ import blindtune
 from blindtune.errors import InputError
 from blindtune.models.hdbscan import cut_map
 from blindtune.modes.cluster import consensus, dividing, grouping, merging, valleys
-from blindtune.modes.cluster.copies import structureless_copy
 from blindtune.modes.cluster.spec import Cluster
-from blindtune.modes.cluster.verdict import Evidence, judge
 
 FRAME, CLASSES = blobs(150, apart=7)
 WITH_COPY = {"cluster.copies": 1, "optimize.n_trials": 6}

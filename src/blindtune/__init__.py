@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from blindtune.api.study import Study, open_study
     from blindtune.contracts import Progress
     from blindtune.errors import BlindtuneError
+    from blindtune.estimator import ClusterSearch
     from blindtune.model import Trial
     from blindtune.modes.embedding.external import embedding_stability, score_embeddings
 
 __all__ = [
     "BlindtuneError",
+    "ClusterSearch",
     "Progress",
     "Study",
     "Trial",
@@ -24,7 +26,16 @@ __all__ = [
     "run",
     "score_embeddings",
 ]
-_HOMES = ("errors", "model", "contracts", "api.study", "api.comparing", "api.running", "modes.embedding.external")
+_HOMES = (
+    "errors",
+    "model",
+    "contracts",
+    "api.study",
+    "api.comparing",
+    "api.running",
+    "estimator",
+    "modes.embedding.external",
+)
 
 
 def __getattr__(name: str) -> Any:

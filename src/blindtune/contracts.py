@@ -197,6 +197,8 @@ class Target(Evaluator):
 
 Predictor = Callable[[StudyFolder, Record, Any, Json], "pa.Table"]
 """Places the rows of a table, given as a path or in memory and read with these `data.` keys, into a finished study."""
+PipelineMaker = Callable[[StudyFolder, Record, Sequence[str], int], Any]
+"""Gives a finished study's winner as a scikit-learn pipeline, for a table with these columns and under this seed."""
 
 
 @dataclass(frozen=True)

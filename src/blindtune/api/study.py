@@ -8,16 +8,19 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from blindtune.api import stored_results
 from blindtune.config.mode import mode_named
 from blindtune.errors import InputError, suggest
 from blindtune.metrics.front import pareto_front
 from blindtune.model import Json, Trial
 from blindtune.reporting import results
-from blindtune.store.folder import StudyFolder
+from blindtune.store.folder import GIVEN_INDEX, StudyFolder
 from blindtune.store.record import Record
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,16 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}, {self.summary})"
+
+    def _repr_html_(self) -> str:
+        from blindtune.reporting.document import Block, Grid, Lead, fragment
+
+        lead, *rest = self.answer()
+        blocks: list[Block] = [Lead(lead), *rest]
+        if self.record.status == "complete" and self.summary.get("n_groups") and "groups.csv" in self.record.files:
+            groups = self.groups().query(f"level == {self.summary['level']}")[["group", "size", "name"]]
+            blocks.append(Grid(list(groups), groups.to_numpy().tolist()))
+        return fragment(blocks, {})
 
     @property
     def trials(self) -> list[Trial]:
@@ -79,15 +92,23 @@ class Study:
 
     def labels(self) -> "pd.DataFrame":
         """What labels.csv holds, with the ids exact."""
-        import pandas as pd
+        return self._by_row(self._labels())
 
-        self._require_finished("cluster")
-        StudyFolder(self.path).require_intact(self.record, "labels.parquet")
-        return pd.read_parquet(self.path / "labels.parquet")
+    def groups(self) -> "pd.DataFrame":
+        """What groups.csv holds."""
+        return self._csv("groups.csv", "name").to_pandas()
+
+    def markers(self) -> "pd.DataFrame":
+        """What markers.csv holds."""
+        return self._csv("markers.csv", "feature").to_pandas()
+
+    def map(self) -> "pd.DataFrame":
+        """What map.csv holds: the 2-D map that is drawn."""
+        return self._by_row(self._map())
 
     def embedding(self, trial_id: int | None = None) -> "pd.DataFrame":
         """The winner's map, or in embedding mode that of any trial."""
-        return self.embedding_table(trial_id).to_pandas()
+        return self._by_row(self.embedding_table(trial_id))
 
     def embedding_table(self, trial_id: int | None = None) -> Any:
         from blindtune.maps.stored import IDS, stored_embedding
@@ -97,13 +118,53 @@ class Study:
         trial = self.trial(self.record.best_trial_id or 0 if trial_id is None else trial_id)
         return stored_embedding(StudyFolder(self.path), self.record, trial)
 
-    def apply(self, table: str | os.PathLike[str], settings: Json | None = None) -> Any:
-        """Place the rows of a new table into a cluster study's groups. Gives an Arrow table."""
+    def apply(self, table: Any, settings: Json | None = None) -> Any:
+        """Place new rows into a cluster study's groups. A file gives an Arrow table; rows in memory, a DataFrame."""
+        from blindtune.api.handing import indexed
+        from blindtune.tables.keeping import pandas_index
+
         predictor = mode_named(self.record.mode).predictor
         if predictor is None:
             raise InputError(f"{self.path} is a study in {self.record.mode} mode, which cannot place new rows.")
         self._require_finished(self.record.mode)
-        return resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {})
+        placed = resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {})
+        if isinstance(table, str | os.PathLike):
+            return placed
+        return indexed(placed.to_pandas(), pandas_index(table), self._has_id)
+
+    def annotate(self, adata: Any, key: str = "blindtune") -> None:
+        """Put the levels, the confidence and the map into an AnnData, whose `obs_names` are the study's ids."""
+        from blindtune.api.handing import annotate, matched
+
+        results = self._results().to_pandas()
+        names = results.iloc[:, 0] if (index := self._index()) is None or not hasattr(index, "str") else index
+        annotate(adata, matched(results.iloc[:, 1:].set_axis(names), adata.obs_names), key)
+
+    def export(self, to: str | os.PathLike[str]) -> None:
+        """Write a copy of the input with the results added, to a new .csv, .parquet or .h5ad file."""
+        from blindtune.api.exporting import export
+
+        export(StudyFolder(self.path), self.record, self._results(), Path(to))
+
+    def pipeline(self, columns: Sequence[str] = (), seed: int = 0) -> Any:
+        """The winner as a scikit-learn pipeline. It takes a table of numbers with these columns, or else `features`."""
+        self._require_finished("cluster")
+        maker = resolve_name(mode_named(self.record.mode).pipeline or "")
+        return maker(StudyFolder(self.path), self.record, list(columns), seed)
+
+    def features(self, table: Any) -> "np.ndarray":
+        """The numbers that the study makes of these rows, such as the vectors of texts; NaN where it cannot."""
+        from blindtune.features import Encoder
+
+        self._require_finished("cluster")
+        if (encoder := StudyFolder(self.path).load_value("_state/encoder.npz", Encoder)) is None:
+            raise InputError(f"{self.path} does not hold how its columns were read. Run the study anew.")
+        return encoder.encode(encoder.open(table))
+
+    def bertopic_models(self, seed: int = 0) -> dict[str, Any]:
+        """For `BERTopic(**study.bertopic_models())`, which must be fitted on the study's own kind of vectors."""
+        pipeline = self.pipeline(seed=seed)
+        return {"umap_model": pipeline[:-1], "hdbscan_model": pipeline[-1]}
 
     def write_report(self, say: Callable[[str], None] = warnings.warn) -> None:
         """Write an unfinished study's report, or whichever of a finished one's files are missing or damaged."""
@@ -120,6 +181,39 @@ class Study:
         from blindtune.reporting.optuna_export import export
 
         export(self.record, Path(database))
+
+    @property
+    def _has_id(self) -> bool:
+        return bool(self.record.settings["data"].get("id"))
+
+    def _index(self) -> "pd.Index | None":
+        from blindtune.tables.keeping import load_index
+
+        return load_index(self.path / GIVEN_INDEX)
+
+    def _by_row(self, table: "pa.Table") -> "pd.DataFrame":
+        from blindtune.api.handing import indexed
+
+        return indexed(table.to_pandas(), self._index(), self._has_id)
+
+    def _labels(self) -> "pa.Table":
+        self._require_finished("cluster")
+        return stored_results.labels(StudyFolder(self.path), self.record)
+
+    def _csv(self, name: str, text_column: str) -> "pa.Table":
+        self._require_finished("cluster")
+        return stored_results.described(StudyFolder(self.path), self.record, name, text_column)
+
+    def _map(self) -> "pa.Table":
+        self._require_finished("cluster", "embedding")
+        return stored_results.drawn_map(StudyFolder(self.path), self.record)
+
+    def _results(self) -> "pa.Table":
+        """The ids, the groups if there are any, and the map."""
+        points = self._map()
+        table = self._labels() if "labels.parquet" in self.record.files else points.select([0])
+        table = table.select([name for name in table.column_names if name != "fit_cluster"])
+        return table.append_column("map_x", points["x"]).append_column("map_y", points["y"])
 
     def _require_finished(self, *modes: str) -> None:
         if self.record.mode not in modes:

@@ -222,6 +222,18 @@ def apply(
 
 
 @app.command()
+def export(
+    folder: Folder,
+    to: Annotated[Path, typer.Option(metavar="FILE", help="A new .csv, .parquet or .h5ad file.")],
+) -> None:
+    """Write a copy of the input with the groups and the map added."""
+    from blindtune.api.study import open_study
+
+    open_study(folder).export(to)
+    say(f"Wrote {to}.")
+
+
+@app.command()
 def init(
     mode: Annotated[str, typer.Argument(metavar="MODE", help="cluster, embedding, pipeline or workflow.")],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write.")] = Path(),

@@ -37,6 +37,8 @@ class Mode:
     """Keys of `Trial.extra` that are columns of trials.csv and keys of best_trial.json under their own names."""
     predictor: str | None = None
     """A `contracts.Predictor`, if a finished study can place new rows."""
+    pipeline: str | None = None
+    """A `contracts.PipelineMaker`, if the winner can be handed over as public libraries' objects."""
     starter: tuple[str, ...] = ()
     """The folders of `configs` that `init` copies, a later one over an earlier."""
     method: int = 1

@@ -16,9 +16,9 @@ from blindtune.features.spec import Data
 from blindtune.features.texts import Embedder, Vectors
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows
 from blindtune.store.fits import digest
-from blindtune.store.folder import GIVEN_TABLE, StudyFolder
+from blindtune.store.folder import GIVEN_INDEX, GIVEN_TABLE, StudyFolder
 from blindtune.store.record import Record
-from blindtune.tables.keeping import save_table
+from blindtune.tables.keeping import pandas_index, save_index, save_table
 from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Table
 
@@ -50,16 +50,24 @@ class Intake:
         raise self._config.error("data.path", "there is no table. Add data.path, or data.example.")
 
     def digests(self) -> dict[str, str]:
-        own = self.features
-        return {
-            f"features of {self._name}": digest(own.matrix, own.origin, own.names, own.errors),
-            f"ids of {self._name}": digest(_plain(own.ids)),
-            f"labels of {self._name}": digest(own.classes),
-        } | ({"the text model": own.vectors.model_digest} if own.vectors else {})
+        own, table = self.features, self._in_memory
+        # Results come under the index, also where another column is the id.
+        index = table.columns[table.index] if table and table.index and table.index != own.id_name else None
+        return (
+            ({} if index is None else {"index of the data": digest(_plain(index))})
+            | {
+                f"features of {self._name}": digest(own.matrix, own.origin, own.names, own.errors),
+                f"ids of {self._name}": digest(_plain(own.ids)),
+                f"labels of {self._name}": digest(own.classes),
+            }
+            | ({"the text model": own.vectors.model_digest} if own.vectors else {})
+        )
 
     def keep(self, folder: StudyFolder) -> None:
         if self._in_memory is not None:
             save_table(self._in_memory, folder.path / GIVEN_TABLE)
+        if (index := pandas_index(self._given.data)) is not None:
+            save_index(index, folder.path / GIVEN_INDEX)
         if self.features.vectors and not (self._is_stored and (folder.path / VECTORS).exists()):
             folder.save_value(VECTORS, self.features.vectors)
 

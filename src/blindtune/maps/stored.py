@@ -58,6 +58,11 @@ def embedding_table(ids: dict[str, pa.ChunkedArray], rows: Rows, embedding: np.n
     return pa.table(ids | axes)
 
 
+def map_table(id_name: str, ids: Any, origin: np.ndarray, points: np.ndarray) -> pa.Table:
+    axes = {name: by_input_row(origin, values) for name, values in zip("xy", points.T, strict=True)}
+    return pa.table(id_column(id_name, ids, axes) | axes)
+
+
 def stored_embedding(folder: StudyFolder, record: Record, trial: Trial) -> pa.Table:
     key = trial.extra.get("_map") or record.findings.get("maps", {}).get(str(trial.trial_id), "")
     fit, rows = folder.fits.get(key, Map), folder.load_value(ROWS, Rows)

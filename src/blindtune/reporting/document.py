@@ -107,12 +107,16 @@ def _markdown(block: Block, sources: Mapping[str, str]) -> str:
             return escape(block)
 
 
-def page(title: str, blocks: Sequence[Block], pictures: Mapping[str, bytes]) -> str:
-    """One HTML file that needs no other."""
+def fragment(blocks: Sequence[Block], pictures: Mapping[str, bytes]) -> str:
     from markdown_it import MarkdownIt
 
     sources = {name: f"data:image/png;base64,{base64.b64encode(png).decode()}" for name, png in pictures.items()}
-    body = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown(blocks, sources))
+    return MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown(blocks, sources))
+
+
+def page(title: str, blocks: Sequence[Block], pictures: Mapping[str, bytes]) -> str:
+    """One HTML file that needs no other."""
+    body = fragment(blocks, pictures)
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

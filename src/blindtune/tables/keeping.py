@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -30,6 +31,26 @@ def save_table(table: Table, path: Path) -> None:
         table.counts and table.counts.genes,
     ]
     write_table(path, pa.table(table.columns, metadata={KEY: json.dumps(about)}))
+
+
+def pandas_index(data: Any) -> Any:
+    """That of a DataFrame, a Series or an AnnData; otherwise None."""
+    return data.index if hasattr(data, "iloc") else getattr(data, "obs_names", None)
+
+
+def save_index(index: Any, path: Path) -> None:
+    """With its names, levels and types. One of mixed types is kept as text."""
+    import pandas as pd
+
+    try:
+        cells = pa.Table.from_pandas(pd.DataFrame({"": False}, index))
+    except (pa.ArrowException, TypeError):
+        cells = pa.Table.from_pandas(pd.DataFrame({"": False}, index.map(str)))
+    write_table(path, cells)
+
+
+def load_index(path: Path) -> Any:
+    return pyarrow.parquet.read_table(path).to_pandas().index if path.exists() else None
 
 
 def load_table(path: Path) -> Table:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from blindtune.contracts import Outcome
+from blindtune.explorer import Grouping, Legend, map_page
 from blindtune.features import Features, describe
 from blindtune.maps.script import FITTED_ROWS
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Map, Rows, by_input_row, embedding_table, id_column
@@ -84,8 +85,19 @@ class Results:
                 ENCODER: features.encoder,
                 f"_state/fits/{WINNERS_MAP}.npz": Map(map=tree.embedding),
             },
-            texts={"reproduce.py": reproduce_script(features.recipe, labelled.settings)},
+            texts={
+                "reproduce.py": reproduce_script(features.recipe, labelled.settings),
+                "map.html": self._page(findings),
+            },
         )
+
+    def _page(self, findings: Findings) -> str:
+        levels = [
+            Grouping(name + " (cluster)" * (own is self.cluster), own, [group.description for group in level.groups])
+            for (name, own), level in zip(self.levels.items(), findings.levels, strict=True)
+        ]
+        confidence = (self.labelled.confidence * (self.cluster >= 0)).round(3)
+        return map_page(self.features, self.labelled.flat, Legend(levels, self.level - 1, confidence))
 
     def _by_row(self, columns: dict[str, np.ndarray]) -> pa.Table:
         ids = id_column(self.features.id_name, self.features.ids, columns)

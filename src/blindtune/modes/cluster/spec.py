@@ -46,6 +46,7 @@ CLUSTER = Mode(
     target="blindtune.modes.cluster.target:ClusterTarget",
     story="blindtune.modes.cluster.report:ClusterStory",
     predictor="blindtune.modes.cluster.predict:apply_study",
+    pipeline="blindtune.modes.cluster.public:winning_pipeline",
     sections=(Data, Cluster),
     n_trials=48,
     fold_modes=("subsets",),

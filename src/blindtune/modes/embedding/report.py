@@ -39,7 +39,7 @@ class EmbeddingStory(Story):
             yield "Your labels took part in the score (embedding.use_labels), so this map is no evidence for them."
         others = len(front(self.record)) - 1
         trade = f" {others} other trial{'s' * (others > 1)} trade the objectives differently: see blindtune pareto."
-        yield "Next: the map is embedding.csv." + trade * (others > 0)
+        yield "Next: the map is embedding.csv; explore it in map.html." + trade * (others > 0)
 
     def evidence(self) -> Iterator[Block]:
         before = self.baseline.metrics if self.baseline else {}

@@ -8,9 +8,11 @@ import pyarrow as pa
 from blindtune.config.loader import Config
 from blindtune.contracts import Fits, Given, Outcome, Searched, Session, all_in_order
 from blindtune.errors import InputError
+from blindtune.explorer import map_page
+from blindtune.maps.placing import extend_map
 from blindtune.maps.script import FITTED_ROWS, umap_script
 from blindtune.maps.settings import UMAP_SETTINGS
-from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows, embedding_table, id_column
+from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows, embedding_table, id_column, map_table
 from blindtune.maps.target import MapTarget, blocks
 from blindtune.model import Json, Measurement, Params
 from blindtune.models.preprocess import fit_preparation, prepared
@@ -25,6 +27,7 @@ from blindtune.modes.embedding.scoring import (
 )
 from blindtune.modes.embedding.spec import Embedding
 from blindtune.objective import Objective
+from blindtune.reporting.drawing import flat
 from blindtune.seeds import derive_seed
 from blindtune.space import Parameter, Space
 from blindtune.store.folder import FIGURE_DATA
@@ -151,10 +154,16 @@ class EmbeddingTarget(MapTarget):
         rows = Rows(origin=features.origin, fitted=self._fitted, anchors=anchors)
         ids = id_column(features.id_name, features.ids)
         drawn = Drawn(classes=self._class_codes() if features.classes else None)
+        points = extend_map(flat(embedding), self._fitted, anchors)
         return Outcome(
             best.trial_id,
             Findings(script=umap_script(settings, self._seed(0), self.widest)),
-            tables={"embedding.csv": embedding_table(ids, rows, embedding), IDS: pa.table(ids)},
+            tables={
+                "embedding.csv": embedding_table(ids, rows, embedding),
+                "map.csv": map_table(features.id_name, features.ids, features.origin, points),
+                IDS: pa.table(ids),
+            },
+            texts={"map.html": map_page(features, points)},
             values={
                 ROWS: rows,
                 FIGURE_DATA: drawn,

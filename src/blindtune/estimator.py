@@ -1,0 +1,160 @@
+"""A cluster study as a scikit-learn estimator."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from blindtune.api.running import run
+from blindtune.api.study import Study, open_study
+from blindtune.cli.progress import shown_progress
+from blindtune.errors import InputError
+from blindtune.limits import MIN_COLUMNS
+from blindtune.reporting.results import settings_of
+from blindtune.tables.reader import is_texts
+from blindtune.tables.table import numbered
+
+
+class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Finds groups without labels, by searching the preparation, UMAP and HDBSCAN. docs/api.md has the details.
+
+    `n_trials`, `space` and `settings` are those of `blindtune.run`. `n_jobs=None` uses every core. With a `folder`
+    the study is written there, and a later `fit` continues it. `verbose` shows progress.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_trials: int | None = None,
+        space: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_trials = n_trials
+        self.space = space
+        self.settings = settings
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.folder = folder
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        X = self._checked(X, reset=True)
+        with tempfile.TemporaryDirectory() as scratch, shown_progress() if self.verbose else nullcontext() as progress:
+            study = run(
+                X,
+                self.folder or Path(scratch, "study"),
+                mode="cluster",
+                settings=self.settings,
+                space=self.space,
+                n_trials=None if self.n_trials is None else int(self.n_trials),
+                seed=self._seed(),
+                jobs=self.n_jobs and effective_n_jobs(self.n_jobs),
+                progress=progress,
+            )
+            assert study.winner
+            self._files, self._path = _files_of(study), study.path if self.folder else None
+            self._columns = list(X.columns) if hasattr(X, "columns") else None
+            self.best_params_, self.best_score_ = settings_of(study.winner), study.winner.score
+            self.labels_ = _groups(study.labels())
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The group of each row, or -1. Where the search found no groups, every row is -1."""
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        if self.labels_.max() < 0:
+            return np.full(X.shape[0] if hasattr(X, "shape") else len(X), -1)
+        if self._columns and isinstance(X, np.ndarray):
+            X = pd.DataFrame(X, columns=self._columns)
+        elif not self._columns and hasattr(X, "columns"):
+            X = np.asarray(X)
+        with self._borrowed() as study:
+            return _groups(study.apply(X))
+
+    @cached_property
+    def best_estimator_(self) -> Any:
+        """The winner as a pipeline of scikit-learn's, umap-learn's and hdbscan's objects, ready for `fit_predict`."""
+        check_is_fitted(self)
+        columns = self._columns or numbered(getattr(self, "n_features_in_", 0))
+        with self._borrowed() as study:
+            return study.pipeline([str(name).strip() for name in columns], self._seed())
+
+    @cached_property
+    def study_(self) -> Study:
+        """Without a `folder`, it lies in a temporary one for as long as it is in use."""
+        check_is_fitted(self)
+        if self._path and self._path.exists():
+            return open_study(self._path)
+        study = _unpacked(self._files, Path(tempfile.mkdtemp()))
+        weakref.finalize(study, shutil.rmtree, study.path, ignore_errors=True)
+        return study
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Study]:
+        stored = {name: own for name, own in self._files.items() if name.endswith((".npz", ".json"))}
+        with tempfile.TemporaryDirectory() as scratch:
+            yield _unpacked(stored, Path(scratch))
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Frames, texts and AnnData are left to the study, which reads more than numbers."""
+        if isinstance(X, str | os.PathLike):
+            raise InputError(f"X is a path, {X}. Load the table, or use blindtune.run.")
+        if hasattr(X, "obsm") or is_texts(X):
+            return X
+        if hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        least = {"ensure_min_samples": 2, "ensure_min_features": MIN_COLUMNS} if reset else {}
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan", **least)
+
+    def _seed(self) -> int:
+        own = self.random_state
+        return int(own if isinstance(own, Integral) else check_random_state(own).randint(2**31 - 1))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "labels_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: own for name, own in super().__getstate__().items() if name != "study_"}
+
+
+def _groups(results: pd.DataFrame) -> np.ndarray:
+    """A row that cannot be used is noise, since scikit-learn's labels are whole numbers."""
+    return results["cluster"].fillna(-1).to_numpy(np.int64)
+
+
+def _files_of(study: Study) -> dict[str, bytes]:
+    """All but the fits of the search, which only a resume needs."""
+    inputs = [path for path in (study.path / "_state").iterdir() if path.suffix in (".json", ".npz", ".parquet")]
+    paths = [*inputs, *(study.path / name for name in study.record.files)]
+    return {str(path.relative_to(study.path)): path.read_bytes() for path in paths}
+
+
+def _unpacked(files: Mapping[str, bytes], folder: Path) -> Study:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return open_study(folder)
