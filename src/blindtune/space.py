@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, Self
 
@@ -24,7 +25,12 @@ KEYS_BY_TYPE = {
 
 def identity(value: object) -> str:
     """A key under which equal settings meet. Python's own `==` would take `true` for 1."""
-    return json.dumps(_whole(value), sort_keys=True)
+    return _scalar_identity(value) if isinstance(value, str | int | float) else json.dumps(_whole(value), sort_keys=True)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _scalar_identity(value: str | float) -> str:
+    return json.dumps(_whole(value))
 
 
 def _whole(value: object) -> object:

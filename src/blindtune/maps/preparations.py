@@ -22,6 +22,8 @@ STEPS = {
 PREPARATIONS = [
     scaling + steps for scaling in SCALINGS for steps in ("", "+local", "+cosine", "+components", "+components+cosine")
 ]
+FEW = 8
+"""Where at most one column in this many has several peaks, the others would drown it."""
 WIDE = 16
 """From this many columns, the leading components are another view of the rows."""
 
@@ -46,7 +48,7 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     free, mixed = data.scaling is None and plain == "standard", features.n_measures < matrix.shape[1]
     own_scale = "none" if free and not mixed else plain
     one_sided = own_scale == "none" and matrix.shape[1] > 2 and (matrix >= 0).all() and data.metric is None
-    peaked = free and 0 < 4 * peaked_columns(measures).sum() <= features.n_measures
+    peaked = free and 0 < FEW * peaked_columns(measures).sum() <= features.n_measures
     wanted = {
         plain: True,
         f"{plain}+local": not (mixed or data.scaling),

@@ -16,24 +16,24 @@ DIRECT_COLUMNS = 10
 SHAPE_COLUMNS = 3
 """Up to this many columns, groups may be rings and spirals, which only HDBSCAN sees. It then has most of the vote."""
 GROUP_COUNTS = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 40)
-RESOLUTIONS = (0.06, 0.125, 0.25, 0.5, 1, 2)
-"""The sizes at which k-means and mixtures, and Leiden, bear witness. Each is about a third above the last, or twice."""
-MODULARITY_WEIGHT = 0.3
+RESOLUTIONS = (0.1, 0.25, 0.6, 1.5)
+"""The sizes at which k-means and mixtures, and Leiden, bear witness. Each gives about a third more groups."""
+MODULARITY_WEIGHT = 0.4
 """Every witness agrees on the coarsest split, and modularity alone tears groups up. A little of it finds the level."""
 
 # The finalists
 
 SHORTLIST = 8
 """The best trials that are tested for gaps, beside the best at each number of groups."""
-GAP_WEIGHT = 0.25
-"""The share of a finalist's merit that rests on gaps between its groups. More would merge classes that touch."""
-NO_GAP = 0.5
-"""What is left of the merit of a finalist without any gap: such cuts can be made in every table."""
+GAP_WEIGHT = 0.4
+"""The power of a finalist's support in its merit. Much more would merge classes that touch."""
+STABILITY_WEIGHT = 0.5
+"""The power of its stability. Coarse groups are always steady, so more would favour them."""
 CONTRAST = 2.0
 """A clump's rows lie this many times closer together than those around it. A cloud's own core reaches about 1.5."""
 DISTINCT = 0.8
 """Labels whose ARI is under this are another answer, and may be another level."""
-LEVEL_SCORE = 0.5
+LEVEL_SCORE = 0.7
 """Another level needs this share of the winner's score."""
 
 # The test of separation
@@ -55,8 +55,8 @@ TEST_NEIGHBORS = 8
 """Few, so that groups count as neighbours only where they touch."""
 TRIES = 10
 """How many tries the choice among the finalists is worth. Their splits are much alike, so it is fewer than they are."""
-DOUBT = 0.5
-"""Where one level, taken alone, has a split with a p-value under this, the verdict is unclear rather than none."""
+DOUBT = 0.1
+"""Where some finalist, taken alone, has a split with a p-value under this, the verdict is unclear rather than none."""
 
 # Placing rows
 

@@ -17,7 +17,8 @@ def settle_noise(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray], noise
     if noise == "field":
         return by_size(_clumps(labels, graph))
     placed = fill_noise(labels, graph[0])
-    placed[(labels < 0) & _is_far(graph[1], placed, reaches(graph[1], placed))] = -1
+    if labels.min() < 0:
+        placed[(labels < 0) & _is_far(graph[1], placed, reaches(graph[1], placed))] = -1
     return placed
 
 
@@ -33,9 +34,11 @@ def fill_noise(labels: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
 def _clumps(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     """Only the groups that are much denser than the rows around them, less their own sparse rows."""
     spacing, kept = graph[1][:, :NEAREST].mean(axis=1), np.full_like(labels, -1)
+    touches = np.zeros((labels.max() + 2, len(labels)), bool)
+    touches[labels[graph[0]], np.arange(len(labels))[:, None]] = True
     for group in range(labels.max() + 1):
         own = labels == group
-        around = own[graph[0]].any(axis=1) & ~own
+        around = touches[group] & ~own
         inner, outer = np.median(spacing[own]), np.median(spacing[around] if around.sum() > NEAREST else spacing)
         if outer >= CONTRAST * inner:
             kept[own & (spacing < outer)] = group
@@ -44,9 +47,9 @@ def _clumps(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray]) -> np.ndar
 
 def reaches(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each group, and last for noise, the spacing past which a row is far from it."""
-    spacing = distances[:, :NEAREST].mean(axis=1)
-    members = (spacing[labels == group] for group in range(labels.max() + 1))
-    return np.array([REACH * np.quantile(own, 0.99) if len(own) else np.inf for own in members] + [np.inf])
+    spacing, sizes = distances[:, :NEAREST].mean(axis=1), np.bincount(labels + 1)
+    ordered, places = spacing[np.lexsort((spacing, labels))], np.cumsum(sizes) - 1 - np.ceil(sizes / 100).astype(int)
+    return np.append(REACH * ordered[places[1:]], np.inf)
 
 
 def _is_far(distances: np.ndarray, labels: np.ndarray, reach: np.ndarray) -> np.ndarray:

@@ -89,7 +89,7 @@ class ClusterStory(Story):
             margin = self.record.section(Cluster).margin
             yield (
                 f"The table's best score is {copies.table:.2f}, and {counted(len(copies.nulls), 'null table')} "
-                f"searched in the same way reached {fmean(copies.nulls):.2f} on average: a margin of {copies.margin:+.2f}"
+                f"searched alike reached {fmean(copies.nulls):.2f} on average: a margin of {copies.margin:+.2f}"
                 + (f", where groups need {margin:g}" if margin is not None else "")
                 + (f" ({p_text(copies.p_value, 'p ')})." if copies.p_value else ".")
             )
@@ -193,8 +193,8 @@ class ClusterStory(Story):
         finalists = self._found.finalists
         yield Heading("The finalists on new subsets")
         yield "The best of many noisy scores is too high, so the leaders were fitted again. " + (
-            "Support is how much of the grouping rests on gaps, and stability how far the new fits agree with it. "
-            "Merit weighs the score by both, and the highest wins."
+            "Support is the share of the pairs of rows that a gap parts, and stability how far the new fits agree "
+            "with the first. Merit weighs the score by both, and the highest wins."
             if finalists[0].merit is not None
             else "The best there wins. A gap is a score less the same setting's score on a new null table."
         )

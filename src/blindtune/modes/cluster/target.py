@@ -141,7 +141,8 @@ class ClusterTarget(MapTarget):
         await sweep(fits, self._scorer, search, self.space, self._sweep_maps)
         ranked = self.objective.ranked(search.trials)
         session.begin("checking the best settings")
-        winner, checked = await self._choose(fits, ranked, search.trials[0])
+        choice = await self._choose(fits, ranked, search.trials[0])
+        winner = choice.winner
         session.begin("refitting the winner, and testing its groups")
         grower = Grower(fits, self._scorer, self._context, winner, own)
         tree = await grower.grow(ranked)
@@ -149,7 +150,7 @@ class ClusterTarget(MapTarget):
         labelled = await Labeller(fits, grower, self.features, rows, own, self.config.seed).label(tree)
         rarest = min(labelled.rare_p_values, default=1.0)
         copies = partial(self._against_copies, session, ranked)
-        judgement = await judge(min(tree.p_value, rarest), min(tree.best_split, rarest), copies, own)
+        judgement = await judge(min(tree.p_value, rarest), min(tree.best_split, choice.best_split, rarest), copies, own)
 
         _, umap, seed = self._scorer.map_arguments(winner.params, None)
         script = umap_script(umap, seed, self.widest, "hdbscan") + hdbscan_script(
@@ -159,15 +160,15 @@ class ClusterTarget(MapTarget):
             X=(await fits.compute(tasks.prepared_rows, grower.view)).map, rows=self.input_rows(rows.sampled)
         )
         return Results(self.features, rows, tree, labelled, judgement, own.refine).outcome(
-            winner.trial_id, checked, script, fitted
+            winner.trial_id, choice.finalists, script, fitted
         )
 
-    async def _choose(self, fits: Fits, ranked: list[Trial], first: Trial) -> tuple[Trial, list[Finalist]]:
+    async def _choose(self, fits: Fits, ranked: list[Trial], first: Trial) -> finalists.Choice:
         top = self._own.rescore_top
         if not top:
-            return ranked[0], []
+            return finalists.Choice(ranked[0], [])
         if self._protocol.witnessed and not self._by_gap:
-            return await finalists.choose(fits, self._scorer, ranked, top)
+            return await finalists.choose(fits, self._scorer, ranked, top, self._own.alpha)
         return await rescore.rescore(
             fits, self._protocol, rescore.leaders(ranked, first, top), self._rescore_copies, self._by_gap
         )

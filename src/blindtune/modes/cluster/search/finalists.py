@@ -10,15 +10,23 @@ import numpy as np
 from blindtune.contracts import Fits, all_in_order
 from blindtune.metrics.groups import adjusted_rand, by_size
 from blindtune.model import Trial
-from blindtune.modes.cluster.constants import GAP_WEIGHT, NO_GAP, SHORTLIST
+from blindtune.modes.cluster.constants import GAP_WEIGHT, SHORTLIST, STABILITY_WEIGHT, TRIES
 from blindtune.modes.cluster.findings import Finalist
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
 from blindtune.modes.cluster.search.scoring import Scorer, measure
 from blindtune.modes.cluster.tree.splits import Split, adjusted, joined
 
-LEVELS = (0.5, 0.05, 0.005)
-"""A split counts by how many of these its p-value passes, so that nothing hangs on one threshold."""
+SIGN = 0.5
+"""A split with a p-value under this shows some sign of a gap. That is enough to rank by, though not to claim."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    winner: Trial
+    finalists: list[Finalist]
+    best_split: float = 1.0
+    """The smallest p-value that any tested trial had, taken alone."""
 
 
 @dataclass(frozen=True)
@@ -28,61 +36,58 @@ class Candidate:
     splits: list[Split]
 
     @property
-    def has_gap(self) -> bool:
-        return min(adjusted(self.splits), default=1) <= LEVELS[1]
+    def best_split(self) -> float:
+        return min(adjusted(self.splits), default=1.0)
 
-    @property
-    def support(self) -> float:
-        """How much of the grouping is left when the splits without a gap are undone."""
-        return fmean(adjusted_rand(self.labels, joined(self.labels, self.splits, level)) for level in LEVELS)
+    def parted(self, level: float) -> float:
+        """The share of the pairs of rows that splits with a p-value up to `level` set apart."""
+        sizes = np.bincount(joined(self.labels, self.splits, level) + 1)[1:]
+        return float(1 - (sizes**2).sum() / sizes.sum() ** 2) if sizes.any() else 0.0
 
     @property
     def merit(self) -> float:
-        return (self.trial.score or 0.0) * (1 - GAP_WEIGHT * (1 - self.support)) * (1 if self.has_gap else NO_GAP)
+        return (self.trial.score or 0.0) * ((1 + 2 * self.parted(SIGN)) / 3) ** GAP_WEIGHT
 
 
-async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int) -> tuple[Trial, list[Finalist]]:
-    """The winner, and the finalists that were fitted again on new subsets."""
+async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, alpha: float) -> Choice:
     in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
     others = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise != "field"]
-    shortlist = await _distinct(fits, scorer, _shortlist(others or ranked))
-    tested = sorted(await all_in_order(_tested(fits, scorer, *own) for own in shortlist), key=lambda own: -own.merit)
-    if others and (clumps := await _clumps(fits, scorer, in_field, tested[0])):
-        tested = [clumps]
-    finalists = await all_in_order(_refitted(fits, scorer, own) for own in tested[:top])
+    tested = await all_in_order(_tested(fits, scorer, trial) for trial in _shortlist(others or ranked))
+    tested.sort(key=lambda own: -own.merit)
+    best_split = min(own.best_split for own in tested)
+    leading = (others and await _clumps(fits, scorer, in_field, tested[0], alpha / TRIES)) or tested
+    finalists = await all_in_order(_refitted(fits, scorer, own) for own in leading[:top])
     finalists.sort(key=lambda own: -(own.merit or 0.0))
-    return next(own.trial for own in tested if own.trial.trial_id == finalists[0].trial_id), finalists
+    return Choice(next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id), finalists, best_split)
+
+
+def distinct(ranked: Sequence[Trial]) -> list[Trial]:
+    """Settings with the very same score gave the same groups, and count once."""
+    return [trial for trial, before in zip(ranked, [None, *ranked], strict=False) if not before or before.score != trial.score]
 
 
 def _shortlist(ranked: Sequence[Trial]) -> list[Trial]:
-    """The best, and the best of each size that a gap could still lift to the top."""
-    by_score = list({trial.score: trial for trial in reversed(ranked)}.values())[::-1]
-    sizes = {round(3 * math.log2(trial.metrics["n_groups"] or 1)): trial for trial in reversed(ranked)}
-    least = (ranked[0].score or 0.0) * NO_GAP * (1 - GAP_WEIGHT)
-    best = sorted(by_score, key=lambda trial: -(trial.score or 0.0))[:SHORTLIST]
-    return best + [trial for _, trial in sorted(sizes.items()) if (trial.score or 0.0) >= least]
+    """The best, and the best of each fineness that gaps could still lift to the top."""
+    chosen, least = distinct(ranked)[:SHORTLIST], (ranked[0].score or 0.0) / 3**GAP_WEIGHT
+    # Modularity is about 1 - 1/k for k equal groups, and unlike their count it takes no notice of tiny ones.
+    sizes = {round(3 * math.log2(1.001 - trial.metrics["modularity"])): trial for trial in reversed(ranked)}
+    return chosen + [trial for _, trial in sorted(sizes.items()) if (trial.score or 0.0) >= least and trial not in chosen]
 
 
-async def _distinct(fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> list[tuple[Trial, np.ndarray]]:
-    return [(trial, await scorer.labels(fits, trial.params)) for trial in {t.trial_id: t for t in trials}.values()]
-
-
-async def _tested(fits: Fits, scorer: Scorer, trial: Trial, labels: np.ndarray) -> Candidate:
-    view = View(scorer.protocol.recipe(trial.params).preparation, scorer.null)
+async def _tested(fits: Fits, scorer: Scorer, trial: Trial, among: np.ndarray | None = None) -> Candidate:
+    labels, view = await scorer.labels(fits, trial.params), View(scorer.protocol.recipe(trial.params).preparation)
+    labels = labels if among is None else by_size(np.where(among, labels, -1))
     return Candidate(trial, labels, (await fits.compute(tasks.split_groups, view, labels)).splits)
 
 
-async def _clumps(fits: Fits, scorer: Scorer, trials: Sequence[Trial], best: Candidate) -> Candidate | None:
-    """Dense groups in a field are the answer if they stand clear of each other, and the field has no gap of its own."""
-    in_field = [trial for trial in trials if trial.metrics["noise_fraction"] > 0.5 and trial.metrics["n_groups"]]
-    in_field.sort(key=lambda trial: -trial.metrics["modularity"])
-    for trial, labels in await _distinct(fits, scorer, in_field[:3]):
-        clumps = await _tested(fits, scorer, trial, labels)
-        if clumps.has_gap and clumps.support > 0.5:
-            field = await _tested(fits, scorer, best.trial, by_size(np.where(labels < 0, best.labels, -1)))
-            parted = by_size(joined(field.labels, field.splits, LEVELS[-1]))[labels < 0]
-            return clumps if np.mean(parted <= 0) > 0.9 else None
-    return None
+async def _clumps(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], best: Candidate, level: float) -> list[Candidate]:
+    """Dense groups are the answer if they stand clear, most rows lie between them, and that field has no gap of its own."""
+    trials = [trial for trial in distinct(ranked) if trial.metrics["noise_fraction"] > 0.5 and trial.metrics["n_groups"]]
+    tested = await all_in_order(_tested(fits, scorer, trial) for trial in trials[:3])
+    if not (clear := [own for own in tested if own.best_split <= level]):
+        return []
+    field = await _tested(fits, scorer, best.trial, among=np.all([own.labels < 0 for own in clear], axis=0))
+    return clear if field.parted(level) < 0.2 else []
 
 
 async def _refitted(fits: Fits, scorer: Scorer, candidate: Candidate) -> Finalist:
@@ -91,7 +96,7 @@ async def _refitted(fits: Fits, scorer: Scorer, candidate: Candidate) -> Finalis
     return Finalist(
         trial_id=candidate.trial.trial_id,
         fresh_score=scorer.protocol.objective.score(measure(again)),
-        support=candidate.support,
+        support=candidate.parted(SIGN),
         stability=stability,
-        merit=candidate.merit * max(stability, 0) ** 0.5,
+        merit=candidate.merit * max(stability, 0) ** STABILITY_WEIGHT,
     )

@@ -8,21 +8,19 @@ import numpy as np
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
 from blindtune.modes.cluster.findings import Finalist
+from blindtune.modes.cluster.search.finalists import Choice, distinct
 from blindtune.modes.cluster.search.scoring import Fit, Protocol, Scorer, measure
 
 
 def leaders(ranked: Sequence[Trial], first: Trial, top: int) -> list[Trial]:
-    """The best and the defaults. Settings with the very same score gave the same groups, and count once."""
-    distinct: dict[float | None, Trial] = {}
-    for trial in ranked:
-        distinct.setdefault(trial.score, trial)
-    best = list(distinct.values())[:top]
+    """The best, and the defaults."""
+    best = distinct(ranked)[:top]
     return best + [first] * (first.status == "ok" and first not in best)
 
 
 async def rescore(
     fits: Fits, protocol: Protocol, trials: Sequence[Trial], copies: int, by_gap: bool
-) -> tuple[Trial, list[Finalist]]:
+) -> Choice:
     """On new subsets and new null tables. The best comes first, and a trial that broke a constraint last."""
     scorers = [Scorer(protocol, null) for null in (None, *(f"fresh {n}" for n in range(copies)))]
 
@@ -35,7 +33,7 @@ async def rescore(
 
     entries = zip(trials, await all_in_order(map(one, trials)), strict=True)
     (winner, (first, best)), *rest = sorted(entries, key=lambda entry: (not entry[0].feasible, -entry[1][1][0]))
-    return winner, [first, *(_behind(own, best - merits) for _, (own, merits) in rest)]
+    return Choice(winner, [first, *(_behind(own, best - merits) for _, (own, merits) in rest)])
 
 
 def _scores(protocol: Protocol, subsets: list[Fit]) -> np.ndarray:

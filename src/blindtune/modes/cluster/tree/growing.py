@@ -21,6 +21,7 @@ from blindtune.modes.cluster.constants import (
 )
 from blindtune.modes.cluster.predict import Known
 from blindtune.modes.cluster.search import tasks as search_tasks
+from blindtune.modes.cluster.search.finalists import distinct
 from blindtune.modes.cluster.search.rows import Context, View
 from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.modes.cluster.spec import Cluster
@@ -131,16 +132,15 @@ class Grower:
         return mapped.map, (await fits.compute(search_tasks.cut_subset, subset, mapped.map, [cut])).labels[0]
 
     async def _other_answers(self, ranked: Sequence[Trial]) -> list[tuple[Trial, np.ndarray]]:
-        """The best trial for each number of groups, the best first."""
-        protocol, best = self._scorer.protocol, dict[int, Trial]()
-        in_field = self.recipe.noise == "field"
-        alike = [trial for trial in ranked if (protocol.recipe(trial.params).noise == "field") == in_field]
-        least = LEVEL_SCORE * (self._winner.score or 0.0)
-        for trial in (
-            [t for t in alike if (t.score or 0.0) >= least] if protocol.witnessed else alike[: len(alike) // 4]
-        ):
-            best.setdefault(round(trial.metrics["n_groups"]), trial)
-        return [(trial, await self._scorer.labels(self._fits, trial.params)) for trial in best.values()]
+        """The best first. The level is no longer in question, so the witnesses count for more than in the score."""
+        protocol, in_field = self._scorer.protocol, self.recipe.noise == "field"
+        alike = [trial for trial in distinct(ranked) if (protocol.recipe(trial.params).noise == "field") == in_field]
+        if protocol.witnessed:
+            good = [trial for trial in alike if (trial.score or 0.0) >= LEVEL_SCORE * (self._winner.score or 0.0)]
+            good.sort(key=lambda trial: -(trial.score or 0.0) * trial.metrics["witness_agreement"])
+        else:
+            good = alike[: len(alike) // 4]
+        return [(trial, await self._scorer.labels(self._fits, trial.params)) for trial in good]
 
     async def _look_inside(self, labels: np.ndarray, distances: np.ndarray) -> np.ndarray | None:
         """The searched rows' groups, divided where a fit on more of a group's rows finds a gap."""

@@ -14,6 +14,7 @@ from blindtune.modes.cluster.constants import CHOICES, CLOSE_UPS, HOLLOW, RIDGE,
 FEWEST_ROWS = 4
 EDGES = (-0.4, 1.4, 28)
 """The ends of the stretches, on a line that has the groups' medians at 0 and 1."""
+WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20)
 
 
 def separation(points: np.ndarray, first: np.ndarray, second: np.ndarray, steps: tuple[np.ndarray, ...]) -> float:
@@ -24,7 +25,7 @@ def separation(points: np.ndarray, first: np.ndarray, second: np.ndarray, steps:
     contact = _contact(points[first], points[second])
     p_value = _view(points, first, second, contact, steps)
     away = ((points - contact[0]) ** 2).sum(axis=1)
-    for count in (count for count in CLOSE_UPS if 2 * count <= sizes[1] and p_value > 1e-9):
+    for count in (count for count in CLOSE_UPS if 2 * count <= sizes[1] and p_value > 1e-8):
         reach = max(np.sort(away[side])[:count][-1] for side in (first, second))
         near, touching = away <= reach, contact[((contact - contact[0]) ** 2).sum(axis=1) <= reach / 4]
         own = _view(points[near], first[near], second[near], touching, (steps[0], steps[1][near]))
@@ -109,9 +110,8 @@ def _is_hollow(rows: np.ndarray) -> bool:
 def _scan(along: np.ndarray, members: np.ndarray, floor: float) -> float:
     """The tail of the clearest valley, if one peak could leave `floor` of its density there."""
     edges = np.linspace(*EDGES)
-    starts, ends = np.triu_indices(len(edges), 1)
-    used = np.isin(ends - starts, (1, 2, 3, 4, 6, 8, 11, 15, 20))
-    starts, ends = starts[used], ends[used]
+    starts, widths = (own.ravel() for own in np.meshgrid(np.arange(len(edges)), WIDTHS))
+    starts, ends = starts[starts + widths < len(edges)], (starts + widths)[starts + widths < len(edges)]
     inner = (edges[starts] > -1e-9) & (edges[ends] < 1 + 1e-9)
     below, members_below = (np.searchsorted(np.sort(own), edges) for own in (along, along[members]))
     valley, peak = (below[ends] - below[starts])[inner, None], members_below[ends] - members_below[starts]

@@ -38,7 +38,7 @@ def separation_space(
     steps = [step for step in preparation.split("+") if step != "cosine"] + ["cosine"] * angular
     prepare = fit_preparation("+".join(steps), matrix, n_measures)
     base, step = column_steps(matrix)
-    coarsest = (-np.abs(step) / (matrix.std(axis=0) + 1e-30)).argsort(kind="stable")
+    coarsest: np.ndarray = (-np.abs(step) / (matrix.std(axis=0) + 1e-30)).argsort(kind="stable")
     stepped = coarsest[: min(int(np.count_nonzero(step)), MOST_STEPPED)]
     moved = np.tile(base, (len(stepped) + 1, 1))
     moved[np.arange(len(stepped)), stepped] += step[stepped]
