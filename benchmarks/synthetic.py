@@ -3,9 +3,13 @@
 import itertools
 
 import numpy as np
+from sklearn.datasets import make_s_curve
 
-KINDS = ("round", "correlated", "uniform", "skewed", "heavy_tailed", "ratings", "binary", "curved_band")
-SHAPES = ((200, 10), (500, 2), (800, 5), (300, 100), (3000, 3), (1500, 20))
+KINDS = (
+    "round", "correlated", "uniform", "skewed", "heavy_tailed", "ratings", "binary", "counts", "rounded", "simplex",
+    "clipped", "banana", "curved_band", "s_curve",
+)  # fmt: skip
+SHAPES = ((60, 4), (200, 10), (500, 2), (300, 50), (1000, 5))
 
 
 def structureless(kind, rows, columns, seed):
@@ -26,6 +30,19 @@ def structureless(kind, rows, columns, seed):
         return np.clip(np.round(3 + normal + 0.4 * shared), 1, 5)
     if kind == "binary":
         return (normal + 0.3 * shared + rng.normal(0, 0.4, columns) > 0).astype(float)
+    if kind == "counts":  # one population, at uneven depths
+        counts = rng.poisson(np.exp(rng.normal(0, 0.6, (rows, 1)) + rng.normal(-0.3, 1.2, max(30, 5 * columns))))
+        return np.log1p(1e4 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+    if kind == "rounded":
+        return np.column_stack([np.clip(np.round(3 * normal[:, 0]), -9, 9), normal[:, 1:]])
+    if kind == "simplex":
+        return rng.dirichlet(np.full(columns + 1, 1.5), rows)
+    if kind == "clipped":
+        return np.maximum(normal + 0.3 * shared, -0.5)
+    if kind == "banana":
+        return np.column_stack([normal[:, 0] ** 2 + 0.4 * normal[:, 1], normal[:, :1], normal[:, 2:]])
+    if kind == "s_curve":
+        return make_s_curve(rows, noise=0.05, random_state=seed)[0]
     angle = rng.uniform(0, np.pi, rows)
     band = 0.1 * normal
     band[:, :2] += np.column_stack([np.cos(angle), np.sin(angle)])
@@ -53,3 +70,22 @@ def planted(rows, columns=50, seed=0):
     centres = rng.normal(0, 1.5, (8, columns)).astype(np.float32)
     classes = rng.choice(8, rows, p=[0.25, 0.2, 0.15, 0.14, 0.1, 0.1, 0.05, 0.01])
     return centres[classes] + rng.standard_normal((rows, columns), np.float32), classes
+
+
+def parted_groups(seed):
+    """Two to five single-peaked groups, well apart. With an odd seed they are skewed."""
+    rng = np.random.default_rng(seed)
+    count, columns, rows = rng.integers(2, 6), rng.choice([2, 5, 20]), rng.choice([200, 600])
+    classes, spread = rng.integers(count, size=rows), rng.normal(size=(rows, columns))
+    angles = 2 * np.pi * classes / count
+    matrix = np.exp(0.5 * spread) * 1.5 if seed % 2 else spread
+    matrix[:, :2] += 15 * np.column_stack([np.cos(angles), np.sin(angles)])
+    return matrix @ np.linalg.qr(rng.normal(size=(columns, columns)))[0], classes
+
+
+def clumps_in_a_field(columns, spread, seed):
+    """Clumps of 80, 40 and 20 rows among 1,860, whose class is -1."""
+    rng = np.random.default_rng(seed)
+    classes = rng.permutation(np.repeat([-1, 0, 1, 2], [1860, 80, 40, 20]))
+    matrix, centres = rng.normal(size=(2000, columns)), rng.normal(size=(3, columns))
+    return np.where(classes[:, None] < 0, matrix, centres[classes] + spread * matrix), classes

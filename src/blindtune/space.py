@@ -25,7 +25,9 @@ KEYS_BY_TYPE = {
 
 def identity(value: object) -> str:
     """A key under which equal settings meet. Python's own `==` would take `true` for 1."""
-    return _scalar_identity(value) if isinstance(value, str | int | float) else json.dumps(_whole(value), sort_keys=True)
+    return (
+        _scalar_identity(value) if isinstance(value, str | int | float) else json.dumps(_whole(value), sort_keys=True)
+    )
 
 
 @lru_cache(maxsize=4096, typed=True)

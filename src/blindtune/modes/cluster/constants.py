@@ -29,8 +29,12 @@ GAP_WEIGHT = 0.4
 """The power of a finalist's support in its merit. Much more would merge classes that touch."""
 STABILITY_WEIGHT = 0.5
 """The power of its stability. Coarse groups are always steady, so more would favour them."""
-CONTRAST = 2.0
-"""A clump's rows lie this many times closer together than those around it. A cloud's own core reaches about 1.5."""
+CONTRAST = 1.6
+"""A clump's rows lie this many times closer together than those around it. A cloud's own core does not."""
+CLUMP_ERRORS = 5
+"""And its count is this many standard errors above theirs, which a chance knot among thousands of rows is not."""
+FIELD_GAPS = 0.2
+"""Rows are no smooth field if gaps part this share of their pairs, as a group of a tenth of them would."""
 DISTINCT = 0.8
 """Labels whose ARI is under this are another answer, and may be another level."""
 LEVEL_SCORE = 0.7
@@ -42,7 +46,7 @@ CHOICES = 300
 """How many tries the choice of a line, a tube and three stretches is worth, as measured on tables without groups."""
 CLOSE_UPS = (10, 30, 120)
 """The rows of each group in the views near their contact: from the fewest that can show a gap, threefold and more."""
-HOLLOW = 1.3
+HOLLOW = 1.15
 """A group is hollow when its centre is this many times as far from its rows as they are from each other."""
 RIDGE = 0.1
 """As a share of the variance within the groups. It keeps the line from leaning on an axis with next to no spread."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from blindtune.metrics.groups import by_size, vote
 from blindtune.models.neighbors import neighbors_among
-from blindtune.modes.cluster.constants import CONTRAST, REACH, VOTERS
+from blindtune.modes.cluster.constants import CLUMP_ERRORS, CONTRAST, REACH, VOTERS
 
 NEAREST = 3
 """A row's spacing is its mean distance from this many nearest rows."""
@@ -33,15 +33,18 @@ def fill_noise(labels: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
 
 def _clumps(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     """Only the groups that are much denser than the rows around them, less their own sparse rows."""
-    spacing, kept = graph[1][:, :NEAREST].mean(axis=1), np.full_like(labels, -1)
+    distances = graph[1] + 1e-30
+    spacing, kept = distances[:, : distances.shape[1] // 2 + 1].mean(axis=1), np.full_like(labels, -1)
+    dimensions = 1 / max(np.median(np.log(distances[:, -1:] / distances).mean(axis=1)), 0.02)  # Levina and Bickel
     touches = np.zeros((labels.max() + 2, len(labels)), bool)
     touches[labels[graph[0]], np.arange(len(labels))[:, None]] = True
     for group in range(labels.max() + 1):
         own = labels == group
         around = touches[group] & ~own
         inner, outer = np.median(spacing[own]), np.median(spacing[around] if around.sum() > NEAREST else spacing)
-        if outer >= CONTRAST * inner:
-            kept[own & (spacing < outer)] = group
+        excess = dimensions * np.log(outer / inner)
+        if outer >= CONTRAST * inner and 2 * own.sum() * (excess - 1 + np.exp(-excess)) >= CLUMP_ERRORS**2:
+            kept[own & (spacing < inner * (outer / inner) ** (2 / 3))] = group
     return kept
 
 

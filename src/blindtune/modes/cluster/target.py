@@ -15,14 +15,22 @@ from blindtune.maps.settings import HDBSCAN_SETTINGS, PREPARATION, pick
 from blindtune.maps.stored import FittedRows
 from blindtune.maps.target import MapTarget
 from blindtune.model import Measurement, Params, Trial
-from blindtune.modes.cluster.constants import DIRECT_COLUMNS, SHAPE_COLUMNS
-from blindtune.modes.cluster.findings import Copies, Finalist
+from blindtune.modes.cluster.constants import DIRECT_COLUMNS, REFIT_SHARE, SHAPE_COLUMNS
+from blindtune.modes.cluster.findings import Copies
 from blindtune.modes.cluster.labelling import Labeller, Selection
 from blindtune.modes.cluster.null.verdict import against_copies, judge
 from blindtune.modes.cluster.outputs import Results
 from blindtune.modes.cluster.search import finalists, rescore, space
 from blindtune.modes.cluster.search.rows import Context, subset_size
-from blindtune.modes.cluster.search.scoring import DIRECTIONS, STARFOLD, WITNESSED, GapScorer, Protocol, Scorer
+from blindtune.modes.cluster.search.scoring import (
+    DIRECTIONS,
+    STARFOLD,
+    WITNESSED,
+    GapScorer,
+    Protocol,
+    Scorer,
+    is_witnessed,
+)
 from blindtune.modes.cluster.search.sweep import sweep
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import tasks
@@ -63,8 +71,11 @@ class ClusterTarget(MapTarget):
             searched.options if searched else [self.preparation],
             matrix.shape[1] <= SHAPE_COLUMNS,
         )
+        # The default score has no use for held-out rows, so its subsets can be like those that users will refit on.
+        like_refits = is_witnessed(self.objective) and "fraction" not in folds.model_fields_set
+        fraction = REFIT_SHARE if like_refits else folds.fraction
         self._protocol = Protocol(
-            self._recipe, self.objective, preparations, few_columns, folds.n_splits, share, folds.fraction, config.seed
+            self._recipe, self.objective, preparations, few_columns, folds.n_splits, share, fraction, config.seed
         )
         self._scorer = self._new_scorer(None)
         self.fits_per_trial = len(self._scorer.draws) * (1 + self._by_gap)
@@ -74,7 +85,7 @@ class ClusterTarget(MapTarget):
             n_measures=self.features.n_measures,
             metric=self.metric,
             family=own.gap_family,
-            fraction=folds.fraction,
+            fraction=fraction,
             widest=self.widest,
             graph_neighbors=own.graph_neighbors,
             seed=config.seed,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
@@ -10,12 +10,12 @@ import numpy as np
 from blindtune.contracts import Fits, all_in_order
 from blindtune.metrics.groups import adjusted_rand, by_size
 from blindtune.model import Trial
-from blindtune.modes.cluster.constants import GAP_WEIGHT, SHORTLIST, STABILITY_WEIGHT, TRIES
+from blindtune.modes.cluster.constants import FIELD_GAPS, GAP_WEIGHT, SHORTLIST, STABILITY_WEIGHT, TRIES
 from blindtune.modes.cluster.findings import Finalist
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
 from blindtune.modes.cluster.search.scoring import Scorer, measure
-from blindtune.modes.cluster.tree.splits import Split, adjusted, joined
+from blindtune.modes.cluster.tree.splits import Split, adjusted, clearest, joined
 
 SIGN = 0.5
 """A split with a p-value under this shows some sign of a gap. That is enough to rank by, though not to claim."""
@@ -34,10 +34,11 @@ class Candidate:
     trial: Trial
     labels: np.ndarray
     splits: list[Split]
+    gap_weight: float
 
     @property
     def best_split(self) -> float:
-        return min(adjusted(self.splits), default=1.0)
+        return clearest(adjusted(self.splits))
 
     def parted(self, level: float) -> float:
         """The share of the pairs of rows that splits with a p-value up to `level` set apart."""
@@ -46,7 +47,7 @@ class Candidate:
 
     @property
     def merit(self) -> float:
-        return (self.trial.score or 0.0) * ((1 + 2 * self.parted(SIGN)) / 3) ** GAP_WEIGHT
+        return (self.trial.score or 0.0) * ((1 + 2 * self.parted(SIGN)) / 3) ** self.gap_weight
 
 
 async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, alpha: float) -> Choice:
@@ -55,15 +56,21 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     tested = await all_in_order(_tested(fits, scorer, trial) for trial in _shortlist(others or ranked))
     tested.sort(key=lambda own: -own.merit)
     best_split = min(own.best_split for own in tested)
-    leading = (others and await _clumps(fits, scorer, in_field, tested[0], alpha / TRIES)) or tested
+    leading = (others and await _clumps(fits, scorer, in_field, tested, alpha / TRIES)) or tested
     finalists = await all_in_order(_refitted(fits, scorer, own) for own in leading[:top])
     finalists.sort(key=lambda own: -(own.merit or 0.0))
-    return Choice(next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id), finalists, best_split)
+    return Choice(
+        next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id), finalists, best_split
+    )
 
 
 def distinct(ranked: Sequence[Trial]) -> list[Trial]:
     """Settings with the very same score gave the same groups, and count once."""
-    return [trial for trial, before in zip(ranked, [None, *ranked], strict=False) if not before or before.score != trial.score]
+    return [
+        trial
+        for trial, before in zip(ranked, [None, *ranked], strict=False)
+        if not before or before.score != trial.score
+    ]
 
 
 def _shortlist(ranked: Sequence[Trial]) -> list[Trial]:
@@ -71,23 +78,40 @@ def _shortlist(ranked: Sequence[Trial]) -> list[Trial]:
     chosen, least = distinct(ranked)[:SHORTLIST], (ranked[0].score or 0.0) / 3**GAP_WEIGHT
     # Modularity is about 1 - 1/k for k equal groups, and unlike their count it takes no notice of tiny ones.
     sizes = {round(3 * math.log2(1.001 - trial.metrics["modularity"])): trial for trial in reversed(ranked)}
-    return chosen + [trial for _, trial in sorted(sizes.items()) if (trial.score or 0.0) >= least and trial not in chosen]
+    return chosen + [
+        trial for _, trial in sorted(sizes.items()) if (trial.score or 0.0) >= least and trial not in chosen
+    ]
 
 
 async def _tested(fits: Fits, scorer: Scorer, trial: Trial, among: np.ndarray | None = None) -> Candidate:
-    labels, view = await scorer.labels(fits, trial.params), View(scorer.protocol.recipe(trial.params).preparation)
+    labels, recipe = await scorer.labels(fits, trial.params), scorer.protocol.recipe(trial.params)
+    view, in_field = View(recipe.preparation), recipe.noise == "field" or among is not None
     labels = labels if among is None else by_size(np.where(among, labels, -1))
-    return Candidate(trial, labels, (await fits.compute(tasks.split_groups, view, labels)).splits)
+    splits = (await fits.compute(tasks.split_groups, view, labels, [], in_field, False)).splits
+    # With few columns HDBSCAN is the main witness, so the score has taken in the gaps already.
+    return Candidate(trial, labels, splits, 0 if scorer.protocol.few_columns else GAP_WEIGHT)
 
 
-async def _clumps(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], best: Candidate, level: float) -> list[Candidate]:
+async def _clumps(
+    fits: Fits, scorer: Scorer, ranked: Sequence[Trial], rivals: Sequence[Candidate], level: float
+) -> list[Candidate]:
     """Dense groups are the answer if they stand clear, most rows lie between them, and that field has no gap of its own."""
-    trials = [trial for trial in distinct(ranked) if trial.metrics["noise_fraction"] > 0.5 and trial.metrics["n_groups"]]
-    tested = await all_in_order(_tested(fits, scorer, trial) for trial in trials[:3])
+    trials = [
+        trial for trial in distinct(ranked) if trial.metrics["noise_fraction"] > 2 / 3 and trial.metrics["n_groups"]
+    ]
+    tested = await all_in_order(_tested(fits, scorer, trial) for trial in trials[:SHORTLIST])
     if not (clear := [own for own in tested if own.best_split <= level]):
         return []
-    field = await _tested(fits, scorer, best.trial, among=np.all([own.labels < 0 for own in clear], axis=0))
-    return clear if field.parted(level) < 0.2 else []
+    # The most clumps that stand clear win; of equally many, those that hold the most rows.
+    clear.sort(
+        key=lambda own: (sum(1 if s.p_value > level else -1 for s in own.splits), -own.trial.metrics["modularity"])
+    )
+    between = np.all([own.labels < 0 for own in clear[:3]], axis=0)
+    for rival in sorted(rivals, key=lambda own: -own.parted(level)):
+        field = await _tested(fits, scorer, rival.trial, among=between)
+        if replace(field, splits=adjusted(field.splits)).parted(level) > FIELD_GAPS:
+            return []
+    return clear[:1]
 
 
 async def _refitted(fits: Fits, scorer: Scorer, candidate: Candidate) -> Finalist:

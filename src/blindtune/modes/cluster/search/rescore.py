@@ -18,9 +18,7 @@ def leaders(ranked: Sequence[Trial], first: Trial, top: int) -> list[Trial]:
     return best + [first] * (first.status == "ok" and first not in best)
 
 
-async def rescore(
-    fits: Fits, protocol: Protocol, trials: Sequence[Trial], copies: int, by_gap: bool
-) -> Choice:
+async def rescore(fits: Fits, protocol: Protocol, trials: Sequence[Trial], copies: int, by_gap: bool) -> Choice:
     """On new subsets and new null tables. The best comes first, and a trial that broke a constraint last."""
     scorers = [Scorer(protocol, null) for null in (None, *(f"fresh {n}" for n in range(copies)))]
 

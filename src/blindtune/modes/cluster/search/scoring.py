@@ -46,9 +46,15 @@ class Protocol:
 
     @property
     def witnessed(self) -> bool:
-        """Whether this is the default score, for which one fit on all searched rows is enough."""
-        scored = self.objective.model_copy(update={"constraints": {}}) == WITNESSED
-        return scored and not self.needs & {"prediction_agreement", "coverage"}
+        return is_witnessed(self.objective)
+
+
+def is_witnessed(objective: Objective) -> bool:
+    """Whether this is the default score, for which one fit on all searched rows is enough."""
+    held_out = {"prediction_agreement", "coverage"} & {*objective.needs(DIRECTIONS)}
+    return not held_out and objective.model_dump(exclude={"constraints"}) == WITNESSED.model_dump(
+        exclude={"constraints"}
+    )
 
 
 @dataclass(frozen=True)

@@ -36,12 +36,13 @@ def _cuts(space: Space, point: Params) -> Iterator[Params]:
     sizes, methods, noises = (
         _values(space, name, SIZES) for name in ("min_cluster_size", "cluster_selection_method", "noise")
     )
+    is_plainest = "reducer" not in point or point["reducer"] == space.parameters["reducer"].options[-1]
     for (rank, size), method, noise in itertools.product(enumerate(sizes), methods, noises):
         moved = space.nearest(point | size | method | noise)
         samples = _min_samples(space, moved)
-        # Clumps are small leaves, so where there is a choice, no other cut is tried on a field.
+        # Clumps are small, and a map blurs their contrast. Where there is a choice, no more is tried on a field.
         if noise.get("noise") == "field" and len(noises) > 1:
-            samples = samples[: method == methods[-1] and 2 * rank < len(sizes)]
+            samples = samples[: 2 * rank < len(sizes) and is_plainest]
         yield from (space.nearest(moved | own) for own in samples)
 
 

@@ -1,5 +1,7 @@
 """The work of the search, as it runs in a worker."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from blindtune.maps.stored import Map
@@ -77,5 +79,7 @@ def testify(context: Context, own: View, algorithm: str) -> Testimony:
     return Testimony(labels=np.array(found, np.int32))
 
 
-def split_groups(context: Context, own: View, labels: np.ndarray) -> Splits:
-    return Splits(splits=view(context, own).tester.splits(labels))
+def split_groups(
+    context: Context, own: View, labels: np.ndarray, parents: list[int | None], in_field: bool, bends: bool
+) -> Splits:
+    return Splits(splits=replace(view(context, own).tester, bends=bends).splits(labels, parents, in_field))

@@ -27,7 +27,7 @@ from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import steadying, tasks
 from blindtune.modes.cluster.tree.levels import Layer, nest, parents
-from blindtune.modes.cluster.tree.splits import Split, adjusted
+from blindtune.modes.cluster.tree.splits import Split, adjusted, clearest
 from blindtune.seeds import derive_seed
 
 LOOKED_INTO = 8
@@ -111,7 +111,7 @@ class Grower:
                     layer.trial.trial_id if layer.trial and reached else None,
                 )
             )
-        best = min((p_value for own in splits for p_value in adjusted(own)), default=1.0)
+        best = min(clearest(adjusted(own)) for own in splits)
         known = Known(
             labels=levels[-1],
             confidence=steadying.confidence(labels, refits),
@@ -169,7 +169,11 @@ class Grower:
     async def _splits(self, layer: Layer, above: list[int | None]) -> list[Split]:
         """In the preparation that drew the level."""
         view = View(self._scorer.protocol.recipe((layer.trial or self._winner).params).preparation)
-        return (await self._fits.compute(tasks.split_level, view, layer.labels, above)).splits
+        return (
+            await self._fits.compute(
+                search_tasks.split_groups, view, layer.labels, above, self.recipe.noise == "field", True
+            )
+        ).splits
 
     async def _recurrence(self, layer: Layer, refits: list[np.ndarray]) -> list[float]:
         """Another level's group may come back in the winner's refits, or in those of its own trial."""
@@ -183,7 +187,7 @@ class Grower:
 def _nearest_splits(splits: list[Split], tries: int, inherited: list[float]) -> list[float]:
     """Each group's p-value against its nearest sibling. An only child has its parent's."""
     p_values = list(inherited)
-    for split, p_value in sorted(zip(splits, adjusted(splits), strict=True), key=lambda pair: pair[0].tie):
+    for split in sorted(adjusted(splits, tries), key=lambda own: own.tie):
         for group in {split.first, split.second} - {-1}:
-            p_values[group] = min(1.0, p_value * tries)
+            p_values[group] = split.p_value
     return p_values

@@ -12,6 +12,7 @@ from blindtune.metrics.groups import contingency
 from blindtune.model import Value
 from blindtune.models.preprocess import fit_preparation
 from blindtune.modes.cluster.constants import TEST_AXES, TEST_NEIGHBORS
+from blindtune.modes.cluster.placing import fill_noise
 from blindtune.modes.cluster.tree.separation import column_steps, separation
 
 MOST_STEPPED = 500
@@ -33,9 +34,10 @@ def separation_space(
     """Plain. The prepared rows on their leading axes; and how one step of each stepped column moves a row there."""
     from sklearn.decomposition import PCA
 
-    # Putting rows on a sphere can give one cloud two peaks, so only the user's own metric does that here.
+    # A sphere can give one cloud two peaks, and so can asinh on both sides of zero. Only the user's metric may risk it.
     angular = metric in ("cosine", "correlation")
     steps = [step for step in preparation.split("+") if step != "cosine"] + ["cosine"] * angular
+    steps[0] = "standard" if steps[0] == "asinh" and matrix.min() < 0 else steps[0]
     prepare = fit_preparation("+".join(steps), matrix, n_measures)
     base, step = column_steps(matrix)
     coarsest: np.ndarray = (-np.abs(step) / (matrix.std(axis=0) + 1e-30)).argsort(kind="stable")
@@ -56,6 +58,7 @@ class Tester:
     points: np.ndarray
     steps: tuple[np.ndarray, np.ndarray]
     neighbors: np.ndarray
+    bends: bool = True
 
     def links(self, labels: np.ndarray) -> np.ndarray:
         """How strongly each two groups are tied by neighbours; between untied ones, the nearer rank higher."""
@@ -70,28 +73,37 @@ class Tester:
         ]
         return np.where(counts > 0, counts / np.sqrt(np.outer(volumes, volumes)), -cdist(centres, centres))
 
-    def test(self, labels: np.ndarray, first: int, second: int, tie: float) -> Split:
-        p_value = separation(self.points, labels == first, labels == second, self.steps)
-        return Split(first=first, second=second, p_value=p_value, rows=np.isin(labels, (first, second)).sum(), tie=tie)
-
-    def splits(self, labels: np.ndarray, parents: Sequence[int | None] = ()) -> list[Split]:
+    def splits(self, labels: np.ndarray, parents: Sequence[int | None] = (), in_field: bool = False) -> list[Split]:
         """Among siblings, the strongest ties that join them all. Each group's nearest sibling is one of those.
 
-        A single group is held against the noise around it.
+        A single clump is held against its field. Other noise counts with its neighbours' group.
         """
+        labels = labels if in_field else fill_noise(labels, self.neighbors)
         if labels.max() < 1:
-            return [self.test(labels, 0, -1, 0)] if labels.max() == 0 and labels.min() < 0 else []
-        family = np.array(parents or [None] * (labels.max() + 1))
-        tree = coo_array(minimum_spanning_tree(np.triu(2 - self.links(labels), 1) * (family[:, None] == family)))
+            return [self._test(labels, 0, -1, 0)] if in_field and labels.max() == 0 else []
+        family, links = np.array(parents or [None] * (labels.max() + 1)), self.links(labels)
+        tree = coo_array(minimum_spanning_tree(np.triu(2 - links, 1) * (family[:, None] == family)))
+        # Two groups that touch only through others may be the ends of one arc, with nothing on the line between them.
+        island = connected_components(links > 0, directed=False)[1]
         return [
-            self.test(labels, int(first), int(second), -cost)
+            self._test(labels, int(first), int(second), 2 - cost, bool(cost < 2 or island[first] != island[second]))
             for first, second, cost in zip(tree.row, tree.col, tree.data, strict=True)
         ]
 
+    def _test(self, labels: np.ndarray, first: int, second: int, tie: float, testable: bool = True) -> Split:
+        sides = labels == first, labels == second
+        p_value = separation(self.points, *sides, self.steps, self.bends) if testable else 1.0
+        return Split(first=first, second=second, p_value=p_value, rows=np.sum(sides), tie=tie)
 
-def adjusted(splits: list[Split]) -> list[float]:
+
+def adjusted(splits: list[Split], tries: float = 1) -> list[Split]:
     """Bonferroni's correction, with each split given its share of the rows that are tested."""
-    return [min(1.0, own.p_value * sum(split.rows for split in splits) / own.rows) for own in splits]
+    total = tries * sum(split.rows for split in splits)
+    return [own.model_copy(update={"p_value": min(1.0, own.p_value * total / own.rows)}) for own in splits]
+
+
+def clearest(splits: list[Split]) -> float:
+    return min((own.p_value for own in splits), default=1.0)
 
 
 def joined(labels: np.ndarray, splits: list[Split], level: float) -> np.ndarray:

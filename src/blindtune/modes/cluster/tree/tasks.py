@@ -15,7 +15,6 @@ from blindtune.modes.cluster.fitting import fit_groups
 from blindtune.modes.cluster.predict import Known, Placed, place_rows
 from blindtune.modes.cluster.search.rows import Context, Subset, View, part, view
 from blindtune.modes.cluster.search.space import Recipe
-from blindtune.modes.cluster.search.tasks import Splits
 from blindtune.modes.cluster.tree import rare
 from blindtune.modes.cluster.tree.splits import Tester, adjusted, joined, separation_space
 
@@ -70,10 +69,6 @@ def flat_map(context: Context, own: View, extra: np.ndarray, settings: Params, s
     )
 
 
-def split_level(context: Context, own: View, labels: np.ndarray, parents: list[int | None]) -> Splits:
-    return Splits(splits=view(context, own).tester.splits(labels, parents))
-
-
 def divide_group(context: Context, recipe: Recipe, rows: np.ndarray, level: float, seed: int) -> Labels:
     """A fit of its own for some rows of the pool, with every split undone that does not pass the test at `level`."""
     matrix = context.pool[rows]
@@ -81,8 +76,7 @@ def divide_group(context: Context, recipe: Recipe, rows: np.ndarray, level: floa
     labels = fit_groups(matrix, matrix[:0], dict(recipe) | {"table_rows": len(rows)}, seed)[0]
     points, steps = separation_space(matrix, recipe.preparation, recipe.n_measures, recipe.metric)
     splits = Tester(points, steps, neighbors_within(points, recipe.graph_neighbors)[0]).splits(labels)
-    strict = [own.model_copy(update={"p_value": p}) for own, p in zip(splits, adjusted(splits), strict=True)]
-    return Labels(labels=by_size(joined(labels, strict, level / TRIES)))
+    return Labels(labels=by_size(joined(labels, adjusted(splits, TRIES), level)))
 
 
 def place_block(context: Context, own: View, known: Known, rows: np.ndarray) -> Placed:
