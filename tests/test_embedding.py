@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import blobs, cli, read_csv, read_json
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
 import blindtune
 from blindtune.errors import InputError
@@ -17,7 +18,8 @@ TWO = {"n_neighbors": [5, 15]}
 def test_the_default_grid_gives_the_map_that_was_judged(study, tmp_path, monkeypatch):
     from sklearn.manifold import trustworthiness
 
-    done = study(FRAME, mode="embedding")
+    with threadpool_limits(1):  # as in a worker
+        done = study(FRAME, mode="embedding")
     assert {(t.params["n_neighbors"], t.params["min_dist"]) for t in done.trials} == {
         (k, d) for k in (5, 15, 50, 89) for d in (0, 0.1, 0.5)
     }

@@ -51,6 +51,13 @@ def test_it_leaves_no_files_and_predicts_in_another_process(tmp_path, monkeypatc
     assert np.mean(np.array(placed.split(), int) == labels) > 0.95
 
 
+def test_without_groups_every_row_is_noise():
+    rows = np.random.default_rng(0).normal(size=(120, 4))
+    search = ClusterSearch(space={"reducer": ["none"], "min_cluster_size": [100]}, n_trials=1).fit(rows)
+    assert {*search.labels_, *search.predict(rows[:5])} == {-1}
+    assert search.study_.markers().empty and "group" in search.study_._repr_html_()
+
+
 @pytest.mark.parametrize("reducer", ["umap", "none"])
 def test_the_best_estimator_is_public_and_takes_the_table(reducer, tmp_path, capsys):
     table = FRAME.assign(flag=np.arange(90) % 3 == 0, same=1.0).iloc[:, ::-1]

@@ -1,9 +1,11 @@
 """map.html, driven in Chromium with the network off."""
 
+import base64
 import csv
 import json
 import re
 import shutil
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -146,6 +148,36 @@ def test_texts_are_searched_and_coloured_by_their_words(visit):
     assert saved(page) == ["row", *map(str, range(0, 60, 2))]
     page.fill("#search", "ring w29")
     shows(page, "#details", f"59: {texts[59]}")
+
+
+def shade(page, title):
+    """In the order of the input."""
+    held = content(page)
+    (own,) = (own for own in held["shades"] if own["title"] == title)
+    values, rows = (
+        np.frombuffer(zlib.decompress(base64.b64decode(text)), "<f4") for text in (own["values"], held["rows"])
+    )
+    values = values[rows.argsort()]
+    return values if own["names"] is None else np.array(own["names"])[values.astype(int)]
+
+
+def test_the_page_holds_the_tables_own_values():
+    frame, groups = blobs(90)
+    days = np.arange(18_000, 18_090)
+    frame = frame.assign(day=pd.to_datetime(days, unit="D"), flag=groups == 1, side=np.array([*"LRL"])[groups])
+    page = page_of(frame, frame[["x0", "x1"]].to_numpy(), groups)
+    for name, wanted in {"x2": frame["x2"], "day": days, "flag": groups == 1}.items():
+        assert shade(page, name) == pytest.approx(np.array(wanted, float), abs=1e-3)
+    assert shade(page, "side").tolist() == frame["side"].tolist()
+
+
+def test_the_page_holds_the_normalised_counts_of_marker_genes():
+    from scipy.sparse import csr_array
+
+    groups = np.arange(90) % 3
+    counts = np.random.default_rng(0).poisson(np.where(np.arange(120) == groups[:, None], 30, 1))
+    totals, page = counts.sum(axis=1), page_of(csr_array(counts), counts[:, :2], groups)
+    assert shade(page, "column_2") == pytest.approx(np.log1p(counts[:, 1] / totals * np.median(totals)), abs=0.01)
 
 
 @pytest.mark.parametrize(("id_length", "kept"), [(8, range(100_000, 100_001)), (200, range(20_000, 50_000))])

@@ -14,7 +14,7 @@ from blindtune.errors import InputError, suggest
 from blindtune.metrics.front import pareto_front
 from blindtune.model import Json, Trial
 from blindtune.reporting import results
-from blindtune.store.folder import GIVEN_INDEX, StudyFolder
+from blindtune.store.folder import ENCODER, GIVEN_INDEX, StudyFolder
 from blindtune.store.record import Record
 
 if TYPE_CHECKING:
@@ -137,7 +137,8 @@ class Study:
         from blindtune.api.handing import annotate, matched
 
         results = self._results().to_pandas()
-        names = results.iloc[:, 0] if (index := self._index()) is None or not hasattr(index, "str") else index
+        index = self._index()  # the obs_names of an AnnData in memory, whatever its data.id
+        names = index if index is not None and index.inferred_type == "string" else results.iloc[:, 0]
         annotate(adata, matched(results.iloc[:, 1:].set_axis(names), adata.obs_names), key)
 
     def export(self, to: str | os.PathLike[str]) -> None:
@@ -157,7 +158,7 @@ class Study:
         from blindtune.features import Encoder
 
         self._require_finished("cluster")
-        if (encoder := StudyFolder(self.path).load_value("_state/encoder.npz", Encoder)) is None:
+        if (encoder := StudyFolder(self.path).load_value(ENCODER, Encoder)) is None:
             raise InputError(f"{self.path} does not hold how its columns were read. Run the study anew.")
         return encoder.encode(encoder.open(table))
 

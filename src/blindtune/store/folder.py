@@ -26,6 +26,7 @@ STORED = TypeAdapter(Record)
 FOLD_DATASETS = "_fold_datasets"
 GIVEN_TABLE = "_state/table.parquet"
 GIVEN_INDEX = "_state/index.parquet"
+ENCODER = "_state/encoder.npz"
 FIGURE_DATA = "_state/figures.npz"
 RECORDS = ("study.json", "study.copy.json")
 """The record is kept twice, so that one damaged file loses nothing."""

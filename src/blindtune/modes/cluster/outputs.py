@@ -11,14 +11,14 @@ from blindtune.contracts import Outcome
 from blindtune.explorer import Grouping, Legend, map_page
 from blindtune.features import Features, describe
 from blindtune.maps.script import FITTED_ROWS
-from blindtune.maps.stored import IDS, ROWS, FittedRows, Map, Rows, by_input_row, embedding_table, id_column
+from blindtune.maps.stored import IDS, ROWS, FittedRows, Map, Rows, by_input_row, embedding_table, id_column, map_table
 from blindtune.metrics.groups import contingency, count_groups, recovery, vote
 from blindtune.modes.cluster.findings import Classes, Drawn, Finalist, Findings, Group, Judgement, Level
 from blindtune.modes.cluster.labelling import Labelled, Selection
-from blindtune.modes.cluster.predict import ENCODER, MODEL, level_columns
+from blindtune.modes.cluster.predict import MODEL, level_columns
 from blindtune.modes.cluster.reproduce import reproduce_script
 from blindtune.modes.cluster.tree.growing import Tree
-from blindtune.store.folder import FIGURE_DATA
+from blindtune.store.folder import ENCODER, FIGURE_DATA
 
 MOST_CLASSES = 1_000
 WINNERS_MAP = "winner"
@@ -72,7 +72,7 @@ class Results:
                 "labels.csv": labels,
                 "labels.parquet": labels,
                 "embedding.csv": embedding_table(ids, placement, tree.embedding),
-                "map.csv": self._by_row(dict(zip("xy", labelled.flat.T, strict=True))),
+                "map.csv": map_table(features.id_name, features.ids, features.origin, labelled.flat),
                 "groups.csv": _groups_table(findings.levels),
                 "markers.csv": _markers_table(findings.levels),
                 IDS: pa.table(ids),

@@ -14,11 +14,10 @@ from blindtune.maps.stored import by_input_row, id_column
 from blindtune.model import Json, Value
 from blindtune.models.preprocess import fit_preparation, prepared
 from blindtune.modes.cluster.placing import nearest_known, place
-from blindtune.store.folder import StudyFolder
+from blindtune.store.folder import ENCODER, StudyFolder
 from blindtune.store.record import Record
 
 MODEL = "_state/groups.npz"
-ENCODER = "_state/encoder.npz"
 BLOCK_ROWS = 20_000
 
 

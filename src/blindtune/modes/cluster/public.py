@@ -13,9 +13,9 @@ from blindtune.models.compiled import import_umap
 from blindtune.models.hdbscan import scaled_sizes
 from blindtune.models.preprocess import fit_preparation
 from blindtune.models.umap import umap_arguments
-from blindtune.modes.cluster.predict import ENCODER, MODEL, Model
+from blindtune.modes.cluster.predict import MODEL, Model
 from blindtune.reporting.results import settings_of
-from blindtune.store.folder import StudyFolder
+from blindtune.store.folder import ENCODER, StudyFolder
 from blindtune.store.record import Record
 
 
