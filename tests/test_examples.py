@@ -12,5 +12,6 @@ EXAMPLES = dict(re.findall(r"^## (.*?)\n.*?^```python\n(.*?)^```", PAGE, re.DOTA
 def test_an_example_finds_its_groups(title, tmp_path, monkeypatch, inline, no_figures):
     monkeypatch.chdir(tmp_path)
     exec(EXAMPLES[title], names := {})
-    least = 0.7 if title == "A star field" else 0.9  # field stars beside a cluster may join it
-    assert adjusted_rand_score(names["found"], names["truth"]) > least
+    found, truth = names["found"].to_numpy(int), names["truth"]
+    assert adjusted_rand_score(found[truth >= 0], truth[truth >= 0]) > 0.9 and (found[truth >= 0] >= 0).mean() > 0.9
+    assert (found[truth < 0] < 0).sum() >= (truth < 0).sum() / 2
