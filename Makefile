@@ -25,4 +25,4 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python benchmarks/recovery.py $(TABLES) $(ARGS)
+	$(BIN)/python benchmarks/recovery.py $(TABLES) --skip letter shuttle_large $(ARGS)

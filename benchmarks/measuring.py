@@ -1,6 +1,7 @@
 """What the benchmarks share: running a command under watch, and printing a table."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,28 +16,30 @@ import psutil
 from sklearn.metrics import adjusted_rand_score
 
 BLINDTUNE = [sys.executable, "-m", "blindtune"]
+RELEASED = "05170b2"
+"""The commit of release 0.1.0."""
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
     largest_gb: float
-    """The peak resident memory of the largest process."""
+    """The peak memory of the largest process. Pages that processes share are divided among them."""
     total_gb: float
     """The peak of the sum over all processes."""
 
 
-def watched(*command):
+def watched(*command, env=None):
     """Run a command to its end, from process start to last file."""
     started, largest, total = time.perf_counter(), 0, 0
     with tempfile.TemporaryFile() as output:
-        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=output)
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=output, env=os.environ | (env or {}))
         while True:
             with suppress(psutil.Error):
-                sizes = [member.memory_info().rss for member in (process, *process.children(recursive=True))]
+                sizes = [member.memory_full_info().pss for member in (process, *process.children(recursive=True))]
                 largest, total = max(largest, *sizes), max(total, sum(sizes))
             with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                status = process.wait(0.2)
+                status = process.wait(0.25)
                 break
         if status:
             output.seek(0)
@@ -44,26 +47,44 @@ def watched(*command):
     return Cost(time.perf_counter() - started, largest / 1e9, total / 1e9)
 
 
-def run_study(source, out, *options):
+def run_study(source, out, *options, env=None):
     """The cost of `blindtune run`. A folder that holds the study already keeps the cost of its first run."""
-    cost, note = watched(*BLINDTUNE, "run", source, "--out", out, *options), Path(out) / "cost.json"
-    if not note.exists():
-        note.write_text(json.dumps(vars(cost)))
+    if not (note := Path(out) / "cost.json").exists():
+        note.write_text(json.dumps(vars(watched(*BLINDTUNE, "run", source, "--out", out, *options, env=env))))
     return Cost(**json.loads(note.read_text()))
+
+
+def released(work):
+    """The environment in which `BLINDTUNE` is release 0.1.0, taken from this repository's history."""
+    if not (work / RELEASED).exists():
+        (work / RELEASED).mkdir()
+        archive = subprocess.check_output(["git", "archive", RELEASED, "src"], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "-x"], input=archive, cwd=work / RELEASED, check=True)
+    return {"PYTHONPATH": str(work / RELEASED / "src")}
 
 
 def summary(out):
     return json.loads((Path(out) / "summary.json").read_text())
 
 
-def labels(out):
-    return pd.read_parquet(Path(out) / "labels.parquet")["cluster"].to_numpy()
+def levels(out):
+    """`cluster`, and then each level."""
+    table = pd.read_parquet(Path(out) / "labels.parquet").filter(regex=r"^(cluster|level_\d)$")
+    return table.fillna(-1).to_numpy(int).T
 
 
 def recovery(found, classes):
-    """By scikit-learn, so that the product does not mark its own work."""
+    """By scikit-learn, so that the product does not mark its own work. Background counts as one more class."""
+    if np.isin(classes, ["noise", "field"]).any():
+        return adjusted_rand_score(classes, found)
     assigned = found >= 0
     return max(0, adjusted_rand_score(classes[assigned], found[assigned])) * assigned.mean() if assigned.any() else 0.0
+
+
+def overlap(found, members):
+    """Of the group that comes closest to these rows (Jaccard)."""
+    groups = np.unique(found[members & (found >= 0)])
+    return max(((members & (found == g)).sum() / (members | (found == g)).sum() for g in groups), default=0.0)
 
 
 def standardised(frame):

@@ -14,7 +14,10 @@ import optuna
 import pandas as pd
 import umap
 from measuring import standardised
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
+from sknetwork.clustering import Leiden
 
 
 def defaults(matrix, seed):
@@ -28,8 +31,25 @@ def plscan(matrix, seed):
     return PLSCAN().fit_predict(embedding)
 
 
+def leiden(matrix, seed):
+    """At resolution 0.5, on the 15 nearest neighbours in up to 50 principal components."""
+    graph = NearestNeighbors(n_neighbors=15).fit(leading(matrix, 50)).kneighbors_graph()
+    return Leiden(resolution=0.5, random_state=seed).fit_predict(graph.maximum(graph.T))
+
+
+def mixture(matrix, seed):
+    """The Gaussian mixture of 2 to 20 parts with the best BIC, on up to 10 principal components."""
+    points = leading(matrix, 10).astype(np.float64)
+    models = (GaussianMixture(count, reg_covar=1e-3, random_state=seed).fit(points) for count in range(2, 21))
+    return min(models, key=lambda model: model.bic(points)).predict(points)
+
+
+def leading(matrix, count):
+    return PCA(min(count, *matrix.shape), random_state=0).fit_transform(matrix)
+
+
 def dbcv(matrix, seed):
-    """48 TPE trials over blindtune's default space, by its fast route to a map."""
+    """48 TPE trials over Starfold's space, by blindtune's fast route to a map."""
     distances, indices = NearestNeighbors(n_neighbors=100).fit(matrix).kneighbors(matrix)
     found = {}
 
@@ -63,7 +83,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     name, seed, out, *tables = sys.argv[1:]
-    method = {"defaults": defaults, "plscan": plscan, "dbcv": dbcv}[name]
+    method = {"defaults": defaults, "plscan": plscan, "dbcv": dbcv, "leiden": leiden, "mixture": mixture}[name]
     method(np.random.default_rng(0).normal(size=(150, 5)).astype(np.float32), 0)
     for table in map(Path, tables):
         matrix, started = standardised(pd.read_parquet(table)), time.perf_counter()

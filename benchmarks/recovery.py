@@ -2,9 +2,12 @@
 
 import argparse
 import itertools
+import runpy
 import sys
 import tempfile
+import warnings
 from pathlib import Path
+from unittest import mock
 
 import measuring
 import numpy as np
@@ -13,71 +16,83 @@ import pyarrow.parquet
 from measuring import print_header, print_row, recovery
 from sklearn.metrics import adjusted_rand_score
 
-import blindtune
-from blindtune.store.folder import StudyFolder
-
 HERE = Path(__file__).resolve().parent
-OURS = {"blindtune": None, "starfold": HERE.parent / "configs/starfold/run.toml"}
-PEERS = ("defaults", "dbcv", "plscan")
+STUDIES = ("blindtune", "0.1.0", "starfold")
+PEERS = ("leiden", "mixture", "defaults", "plscan", "dbcv")
+CHECK = (
+    "agnews_text",
+    "appliances",
+    "banknote",
+    "bird_bones",
+    "cnae9",
+    "ecoli",
+    "fashion",
+    "glass",
+    "orl_faces",
+    "sdss",
+)
+"""No rule or constant may be chosen on these."""
 
 
-def ours(method, table, seed, work):
-    out = work / method / f"{table.stem}.{seed}"
-    source = [OURS[method], out, "--set", f"data.path={table}"] if OURS[method] else [table, out]
-    cost = measuring.run_study(*source, "--label", "label", "--seed", seed, "--jobs", 2)
-    extra = {"verdict": measuring.summary(out)["verdict"], "ceiling": ceiling(out, table)}
-    return {"labels": measuring.labels(out), "seconds": cost.seconds, "gb": cost.largest_gb} | extra
+def study(method, table, seed, work):
+    out, run_file = work / method / f"{table.stem}.{seed}", HERE.parent / "configs/starfold/run.toml"
+    source = [run_file, out, "--set", f"data.path={table}"] if method == "starfold" else [table, out]
+    env = measuring.released(work) if method == "0.1.0" else None
+    cost = measuring.run_study(*source, "--label", "label", "--seed", seed, "--jobs", 2, env=env)
+    (found, *levels), summary = measuring.levels(out), measuring.summary(out)
+    result = {"labels": found, "levels": levels, "seconds": cost.seconds, "verdict": summary["verdict"]}
+    if method == "blindtune" and not seed and summary["transfer"] is not None:
+        result |= {"transfer": summary["transfer"], "reproduced": reproduced(out, table, found)}
+    return result
 
 
-def ceiling(out, table):
-    """The best explored trial by the labels: the mean recovery of its subsets' fits, on the searched rows."""
-    folder, trials = StudyFolder(out), blindtune.open_study(out).trials
-    fitted, searched = np.load(out / "fitted_rows.npz"), folder.load_arrays("_state/groups.npz")["matrix"]
-    rows = {row.tobytes(): place for row, place in zip(fitted["X"], fitted["rows"], strict=True)}
-    classes = pd.factorize(pd.read_parquet(table)["label"])[0][[rows[row.tobytes()] for row in searched]]
-    return max(
-        np.mean([recovery(folder.fits.get(key)["labels"][place], classes) for key, place in trial.extra["_fits"]])
-        for trial in trials
-        if trial.status == "ok"
-    )
+def reproduced(out, table, found):
+    """The mean ARI of reproduce.py with `cluster`, over three new seeds on a shuffled 95% of the rows."""
+    frame, agreements = pd.read_parquet(table), []
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        for seed in (101, 102, 103):
+            part = frame.sample(frac=0.95, random_state=seed)
+            part.to_parquet(f"{scratch}/in.parquet", index=False)
+            with mock.patch("sys.argv", ["", f"{scratch}/in.parquet", f"{scratch}/out.csv", "--seed", str(seed)]):
+                runpy.run_path(out / "reproduce.py", run_name="__main__")
+            again = pd.read_csv(f"{scratch}/out.csv")["cluster"].fillna(-1)
+            agreements.append(adjusted_rand_score(found[part.index], again))
+    return np.mean(agreements)
 
 
 def peer(method, tables, seed, work):
     out = work / method / str(seed)
     out.mkdir(parents=True, exist_ok=True)
     if missing := [table for table in tables if not (out / f"{table.stem}.npz").exists()]:
-        cost = measuring.watched(sys.executable, HERE / "peers.py", method, seed, out, *missing)
-        (out / "gb").write_text(str(cost.largest_gb))
+        measuring.watched(sys.executable, HERE / "peers.py", method, seed, out, *missing)
     for table in tables:
         saved = np.load(out / f"{table.stem}.npz")
-        yield {"labels": saved["labels"], "seconds": float(saved["seconds"]), "gb": float((out / "gb").read_text())}
+        yield {"labels": saved["labels"], "levels": [], "seconds": float(saved["seconds"])}
 
 
 def measure(method, tables, seed, work):
-    results = peer(method, tables, seed, work) if method in PEERS else (ours(method, t, seed, work) for t in tables)
+    results = peer(method, tables, seed, work) if method in PEERS else (study(method, t, seed, work) for t in tables)
     for table, result in zip(tables, results, strict=True):
-        found, classes = result["labels"], pd.read_parquet(table)["label"].to_numpy()
-        scores = {"recovery": recovery(found, classes), "groups": len(set(found) - {-1})}
-        print(f"{method}, {table.stem}, seed {seed}: {scores['recovery']:.3f}", file=sys.stderr)
-        yield result | scores | {"method": method, "table": table.stem, "seed": seed}
+        classes = pd.read_parquet(table)["label"].to_numpy()
+        scores = [recovery(own, classes) for own in (result["labels"], *result.pop("levels"))]
+        print(f"{method}, {table.stem}, seed {seed}: {scores[0]:.3f}", file=sys.stderr)
+        yield result | {"recovery": scores[0], "best level": max(scores), "method": method, "table": table.stem}
 
 
 def show(results, methods):
-    means = results.groupby(["method", "table"])[["recovery", "groups", "seconds", "gb", "ceiling"]].mean()
     own = results[results.method == methods[0]].groupby("table")
-    print_header("table", *(f"{method} (groups)" for method in methods), "ceiling", "verdict", "seed ARI")
-    agreements = []
-    for table, runs in own:
-        pairs = [adjusted_rand_score(*pair) for pair in itertools.combinations(runs["labels"], 2)]
-        agreements += pairs
-        cells = ("{recovery:.3f} ({groups:g})".format(**means.loc[method, table]) for method in methods)
-        verdicts = "/".join(dict.fromkeys(map(str, runs["verdict"])))
-        print_row(table, *cells, means.loc[methods[0], table]["ceiling"], verdicts, np.mean(pairs) if pairs else "")
-    by_method = [means.loc[method] for method in methods]
-    agreement = f"median {np.median(agreements):.3f}" if agreements else ""
-    print_row("**mean**", *(own.recovery.mean() for own in by_method), by_method[0].ceiling.mean(), "", agreement)
-    print_row("mean seconds", *(f"{own.seconds.mean():.1f}" for own in by_method), "", "", "")
-    print_row("peak GB a process", *(f"{own.gb.max():.2f}" for own in by_method), "", "", "")
+    shown = results.pivot_table("recovery", "table", "method")[methods]
+    extra = own[[name for name in ("best level", "transfer", "reproduced") if name in results]].mean()
+    extra["seed ARI"] = own["labels"].agg(lambda runs: adjusted_rand_score(*runs[:2]) if len(runs) > 1 else np.nan)
+    shown = shown.join(extra.dropna(axis=1, how="all"))
+    print_header("table", *shown, "verdict")
+    for title, part in (("tuning", shown.drop(list(CHECK), errors="ignore")), ("check", shown.filter(CHECK, axis=0))):
+        for table, row in part.iterrows():
+            print_row(table, *row, "/".join(dict.fromkeys(map(str, own.get_group(table).get("verdict", [])))))
+        if len(part):
+            print_row(f"**{len(part)} {title} tables**", *part.mean(), "")
+    print_row(f"**all {len(shown)}**", *shown.mean(), "")
+    print_row("mean seconds", *(f"{seconds:.1f}" for seconds in results.groupby("method").seconds.mean()[methods]))
 
 
 if __name__ == "__main__":
@@ -86,8 +101,8 @@ if __name__ == "__main__":
     parser.add_argument("--tables", nargs="+", help="only these, by file stem")
     parser.add_argument("--skip", nargs="+", default=[], help="not these")
     parser.add_argument("--rows", type=int, default=1500, help="the first rows of each table; 0 for all")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
-    parser.add_argument("--methods", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1], help="the peers take only the first")
+    parser.add_argument("--methods", nargs="+", choices=STUDIES + PEERS, default=[*STUDIES[:2], *PEERS[:4]])
     parser.add_argument("--work", type=Path, help="keep the studies here, and take up those that are there")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -96,11 +111,10 @@ if __name__ == "__main__":
         for path in sorted(arguments.folder.glob("*.parquet")):
             chosen = path.stem in (arguments.tables or [path.stem]) and path.stem not in arguments.skip
             if chosen and "label" in pyarrow.parquet.read_schema(path).names:
-                pd.read_parquet(path)[: arguments.rows or None].to_parquet(work / path.name)
+                frame = pd.read_parquet(path).drop(columns="label_coarse", errors="ignore")
+                frame[: arguments.rows or None].reset_index(drop=True).to_parquet(work / path.name)
                 tables.append(work / path.name)
-        runs = itertools.product(arguments.methods, arguments.seeds)
+        first, *others = arguments.methods
+        runs = [*itertools.product([first], arguments.seeds), *itertools.product(others, arguments.seeds[:1])]
         results = [result for method, seed in runs for result in measure(method, tables, seed, work)]
-    show(
-        pd.DataFrame(results).reindex(columns=[*{key: 0 for r in results for key in r} | {"ceiling": 0, "verdict": 0}]),
-        arguments.methods,
-    )
+    show(pd.DataFrame(results), arguments.methods)

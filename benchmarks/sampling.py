@@ -1,4 +1,4 @@
-"""What a sample of rows costs: in cluster mode's recovery, and in the error of embedding mode's metrics."""
+"""The error that a sample of rows brings into embedding mode's metrics."""
 
 import argparse
 import tempfile
@@ -10,17 +10,6 @@ import pandas as pd
 from measuring import print_header, print_row
 
 import blindtune
-
-
-def cluster(table, work):
-    classes = pd.read_parquet(table)["label"].to_numpy()
-    print_header("rows searched", "recovery", "groups", "seconds")
-    for rows in (3000, len(classes)):
-        # The copy has no say in the labels of a table with groups, and would double the time.
-        options = ["--set", f"cluster.sample_rows={rows}", "--set", "cluster.copies=0"]
-        cost = measuring.run_study(table, out := work / str(rows), *options)
-        found = measuring.recovery(measuring.labels(out), classes)
-        print_row(rows, found, measuring.summary(out)["n_groups"], f"{cost.seconds:.0f}")
 
 
 def embedding(table, work):
@@ -47,8 +36,7 @@ def embedding(table, work):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=["cluster", "embedding"])
     parser.add_argument("table", type=Path, help="a Parquet table with a `label` column")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        {"cluster": cluster, "embedding": embedding}[arguments.mode](arguments.table, Path(scratch))
+        embedding(arguments.table, Path(scratch))

@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 from helpers import SMALL
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 import blindtune
 from blindtune.errors import BlindtuneError, FitFailed
 from blindtune.workers.local import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
+threadpool_limits(1)  # for what was loaded before
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=150, database=None, suppress_health_check=list(HealthCheck)
 )

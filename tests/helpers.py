@@ -16,7 +16,6 @@ SMALL = {
     "cluster.sweep_maps": 1,
     "cluster.rescore_top": 1,
     "cluster.refits": 3,
-    "cluster.copies": 0,
 }
 
 

@@ -21,7 +21,7 @@ def test_help_loads_no_numeric_library():
 def test_a_table_to_groups_with_one_command(tmp_path):
     frame, classes = blobs(90)
     frame.rename(columns={"x0": "[red]\x1b[2J"}).assign(kind=classes).to_csv(tmp_path / "my table.csv", index=False)
-    done = cli("run", "my table.csv", "--label", "kind", *sets(SMALL | {"cluster.copies": 1}), cwd=tmp_path)
+    done = cli("run", "my table.csv", "--label", "kind", *sets(SMALL), cwd=tmp_path)
     assert done.stdout.startswith("Found 3 groups") and "Warning" not in done.stderr
     assert "Using 90 of 90 rows and 4 columns: [red]\\x1b[2J, x1" in done.stderr
     out = tmp_path / "results/my table"

@@ -1,27 +1,48 @@
-import asyncio
+import ast
 import math
+import subprocess
+import sys
+import tomllib
 
 import hdbscan
 import numpy as np
 import pandas as pd
 import pytest
 import synthetic
-from blindtune.modes.cluster.copies import structureless_copy
-from blindtune.modes.cluster.verdict import Evidence, judge
 from helpers import blobs, cli, read_csv, read_json
 from scipy import stats
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
-from sklearn.neighbors import NearestNeighbors
 
 import blindtune
-from blindtune.errors import InputError
+from blindtune.api.running import plan
+from blindtune.errors import FitFailed, InputError
 from blindtune.models.hdbscan import cut_map
-from blindtune.modes.cluster import consensus, dividing, grouping, merging, valleys
-from blindtune.modes.cluster.spec import Cluster
+from blindtune.modes.cluster.null.tables import null_table
+from blindtune.modes.cluster.search import tasks
 
 FRAME, CLASSES = blobs(150, apart=7)
-WITH_COPY = {"cluster.copies": 1, "optimize.n_trials": 6}
+STARFOLD = {"cluster.protocol": "starfold"}
+
+
+@pytest.fixture
+def default(inline, no_figures, tmp_path):
+    """Runs a study with no setting but those given."""
+    return lambda source, **options: blindtune.run(source, tmp_path / "default", **options)
+
+
+def reproduce(done, frame, folder, seed=1):
+    frame.to_csv(folder / "again.csv", index=False)
+    command = [
+        sys.executable,
+        done.path / "reproduce.py",
+        folder / "again.csv",
+        folder / "out.csv",
+        "--seed",
+        str(seed),
+    ]
+    subprocess.run(command, check=True)
+    return pd.read_csv(folder / "out.csv")["cluster"]
 
 
 def test_shuffling_the_labels_changes_no_trial_and_no_group(study):
@@ -32,8 +53,97 @@ def test_shuffling_the_labels_changes_no_trial_and_no_group(study):
     assert first.record.findings["classes"]["recovery"] > 0.95 > 0.1 > second.record.findings["classes"]["recovery"]
 
 
-def test_a_study_follows_the_protocol(study, monkeypatch):
-    done = study(FRAME, WITH_COPY | {"cluster.rescore_top": 3})
+def test_what_each_family_of_copy_keeps():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(2000, 3)).astype(np.float32)
+    table[:, 1] += table[:, 2]
+    table[:1000, 0] += 8
+    for family, correlation in (("gaussian_copula", 0.69), ("independent_marginals", 0), ("unimodal", 0.69)):
+        copy = null_table(table, family, 0)
+        assert stats.spearmanr(copy[:, 1], copy[:, 2]).statistic == pytest.approx(correlation, abs=0.06)
+        assert (np.sort(copy[:, 0]) == np.sort(table[:, 0])).all() == (family != "unimodal")
+    assert (abs(copy[:, 0] - 4) < 1).mean() > 0.12 and copy[:, 0].std() == pytest.approx(table[:, 0].std(), rel=0.01)
+
+
+def test_the_default_search_finds_the_preparation_and_its_settings_give_the_groups(default, study, tmp_path):
+    """Two long, thin groups side by side, which standardised columns do not show."""
+    rng, classes = np.random.default_rng(0), np.arange(400) % 2
+    along = 40 * rng.normal(size=(400, 1)) * np.ones(12)
+    frame = pd.DataFrame(along + rng.normal(size=(400, 12)) + 9 * classes[:, None] * np.eye(12)[0]).add_prefix("x")
+    done = default(frame)
+    assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.95 and done.summary["transfer"] > 0.9
+    assert done.winner.params["preparation"].endswith("+local") and "whitened" in " ".join(done.answer())
+    assert len({trial.params["preparation"] for trial in done.trials}) >= 3
+
+    part = frame.sample(frac=0.95, random_state=0)
+    assert adjusted_rand_score(reproduce(done, part, tmp_path), classes[part.index]) > 0.95
+    script = ast.parse((done.path / "reproduce.py").read_text())
+    imports = [ast.unparse(node) for node in ast.walk(script) if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert imports and not any("blindtune" in line for line in imports)
+
+    overrides = tomllib.loads((done.path / "best_overrides.toml").read_text())
+    assert {"preparation", "metric", "compatibility_layout", "n_epochs", "init"} <= overrides.keys()
+    again = study(frame, {"optimize.fixed_overrides": overrides})
+    assert len(again.trials) == 1 and again.labels()["fit_cluster"].equals(done.labels()["fit_cluster"])
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"settings": {"data.scaling": "robust"}}, {"robust"}),
+        ({"settings": {"data.metric": "manhattan"}}, {"standard"}),
+        ({"parts": {"search_space": {"parameters": {"n_neighbors": {"type": "int", "low": 5, "high": 9}}}}}, None),
+    ],
+)
+def test_a_stated_scaling_metric_or_space_is_respected(options, expected):
+    searched = plan(FRAME, **options).target.space.parameters.get("preparation")
+    assert (searched and set(searched.options)) == expected
+
+
+def test_rings_are_found_without_a_map(default):
+    points, classes = make_circles(400, noise=0.03, factor=0.4, random_state=0)
+    done = default(points)
+    assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.98 and done.summary["verdict"] == "groups"
+
+
+def test_clumps_are_found_and_their_field_stays_noise(default):
+    matrix, classes = synthetic.clumps_in_a_field(3, 0.05, 0)
+    found = default(matrix).labels()["cluster"].to_numpy(int)
+    assert adjusted_rand_score(found, classes) > 0.85 and (found[classes < 0] == -1).mean() > 0.98
+    assert len({np.median(found[classes == clump]) for clump in range(3)} - {-1}) == 3
+
+
+def test_one_column_with_two_peaks_is_found_among_standardised_noise(default):
+    matrix, classes = synthetic.two_blobs(300, 40, 0)
+    assert adjusted_rand_score(default(stats.zscore(matrix)).labels()["cluster"], classes) > 0.95
+
+
+def test_groups_within_groups_become_levels(default, tmp_path):
+    rng, fine = np.random.default_rng(0), np.arange(480) % 6
+    frame = pd.DataFrame(rng.normal(size=(480, 12)) + 9 * np.eye(12)[fine] + 40 * np.eye(12)[6 + fine // 3]).add_prefix(
+        "x"
+    )
+    done = default(frame)
+    labels, groups = done.labels(), pd.read_csv(done.path / "groups.csv")
+    levels = labels.filter(like="level_")
+    assert (
+        labels["cluster"].equals(levels[f"level_{done.summary['level']}"])
+        and levels.shape[1] == done.summary["n_levels"]
+    )
+    for truth in (fine, fine // 3):
+        assert max(adjusted_rand_score(levels[name], truth) for name in levels) > 0.98
+    for row in groups.itertuples():
+        members = levels[f"level_{row.level}"] == row.group
+        assert members.sum() == row.size
+        assert row.level == 1 or set(levels[f"level_{row.level - 1}"][members]) == {row.parent}
+        assert (row.p_value <= 0.05) == (row.size >= 78)  # a part of a blob has no gap
+    markers = pd.read_csv(done.path / "markers.csv").query("rank == 1 and level == 1")
+    assert set(markers.feature) <= {"x6", "x7"}
+    assert done.apply(frame).to_pandas().filter(like="level_").equals(levels)
+
+
+def test_starfolds_protocol(study, monkeypatch):
+    done = study(FRAME, STARFOLD | {"optimize.n_trials": 6, "cluster.rescore_top": 3})
     assert done.trials[0].params == {
         "n_neighbors": 15, "min_dist": 0.1, "n_components": 2, "min_cluster_size": 5, "min_samples": 5,
         "cluster_selection_method": "eom",
@@ -44,7 +154,7 @@ def test_a_study_follows_the_protocol(study, monkeypatch):
         assert 5 <= trial.params["min_cluster_size"] <= 50 and 0.05 <= trial.point["min_samples"] <= 1
     assert [t.stage for t in done.trials[5:7]] == ["search", "sweep"] and len(done.trials) > 30
     assert (done.summary["verdict"], done.summary["n_groups"], done.summary["n_trials"]) == ("groups", 3, 6)
-    fresh = {trial_id: score for trial_id, score, _ in done.record.findings["rescored"]}
+    fresh = {own["trial_id"]: own["fresh_score"] for own in done.record.findings["finalists"]}
     assert 0 in fresh and read_json(done.path / "best_trial.json")["fresh_score"] == max(fresh.values())
 
     monkeypatch.chdir(done.path)
@@ -53,16 +163,49 @@ def test_a_study_follows_the_protocol(study, monkeypatch):
     assert (names["embedding"] == done.embedding().iloc[:, 1:].to_numpy()).all()
 
 
-def test_the_gap_is_the_score_less_the_same_settings_on_a_copy(study):
-    plain = {"cluster.sweep_maps": 0, "cluster.refine": False, "cluster.rescore_top": 2}
+def test_the_gap_is_the_score_less_the_same_settings_on_a_null_table(study):
+    plain = STARFOLD | {"cluster.sweep_maps": 0, "cluster.refine": False, "cluster.rescore_top": 2, "cluster.copies": 0}
     by_score, by_gap = (study(FRAME, plain | {"cluster.rank_by": rule}) for rule in ("score", "gap"))
     for own, gapped in zip(by_score.trials, by_gap.trials, strict=True):
         assert gapped.score == own.score - gapped.metrics["copy_score"] and gapped.metrics["copy_score"] < own.score
-    gaps = [gap for _, _, gap in by_gap.record.findings["rescored"]]
+    gaps = [own["fresh_gap"] for own in by_gap.record.findings["finalists"]]
     assert read_json(by_gap.path / "best_trial.json")["fresh_gap"] == max(gaps)
-    assert list(by_gap.labels()) == ["row", "cluster", "confidence"] and by_gap.summary["verdict"] is None
-    uncopied = study(FRAME, plain | {"cluster.rank_by": "gap", "cluster.gap_family": "none"})
-    assert [t.score for t in uncopied.trials] == [t.score for t in by_score.trials]
+    assert list(by_gap.labels()) == ["row", "cluster", "confidence", "level_1"] and by_gap.summary["verdict"] is None
+
+
+def test_copies_can_be_added_to_a_finished_study_without_losing_its_search(study, tmp_path):
+    one = {"optimize.n_trials": 1, "cluster.sweep_maps": 0, "data.scaling": "standard"}
+    first = study(blobs(60)[0], one, out=tmp_path / "s")
+    stored = {path: path.stat().st_mtime_ns for path in first.path.glob("_state/fits/????????*.npz")}
+    done = study(blobs(60)[0], one | {"cluster.copies": 19}, out=tmp_path / "s")
+    assert first.summary["margin"] is None and first.summary["p_value"] < 0.05
+    assert (done.summary["verdict"], done.summary["p_value"]) == ("groups", 0.05) and done.summary["margin"] > 0.1
+    assert all(path.stat().st_mtime_ns == written for path, written in stored.items())
+
+
+def test_failed_fits_on_the_null_table_give_no_verdict(study, monkeypatch):
+    fit = tasks.map_subset
+
+    def map_subset(context, subset, *arguments) -> tasks.Map:
+        if subset.view.null:
+            raise FitFailed("no room")
+        return fit(context, subset, *arguments)
+
+    monkeypatch.setattr(tasks, "map_subset", map_subset)
+    done = study(FRAME, {"cluster.copies": 1})
+    assert done.summary["verdict"] is None and "a fit on a null table failed: no room" in done.answer()[0]
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        ({"alpha": [1.0, 2.0]}, "alpha: hdbscan ignores it"),
+        ({"max_cluster_size": [50], "cluster_selection_method": ["eom", "leaf"]}, "ignores it under leaf"),
+    ],
+)
+def test_a_setting_without_effect_is_refused(study, space, message):
+    with pytest.raises(InputError, match=message):
+        study(FRAME, space=space)
 
 
 def test_shared_trees_give_hdbscans_own_labels():
@@ -72,133 +215,10 @@ def test_shared_trees_give_hdbscans_own_labels():
         for size in (5, 30)
         for samples in (1, 8)
         for method in ("eom", "leaf")
-        for more in (
-            {},
-            {"alpha": 1.3, "max_cluster_size": 120},
-            {"cluster_selection_epsilon": 0.9, "allow_single_cluster": True},
-        )
+        for more in ({}, {"max_cluster_size": 120}, {"cluster_selection_epsilon": 0.9, "allow_single_cluster": True})
     ]
     for cut, labels in zip(cuts, cut_map(points, cuts), strict=True):
         assert labels.tolist() == hdbscan.HDBSCAN(**cut).fit_predict(points).tolist(), cut
-
-
-def test_what_each_family_of_copy_keeps():
-    rng = np.random.default_rng(0)
-    table = rng.normal(size=(2000, 3)).astype(np.float32)
-    table[:, 1] += table[:, 2]
-    table[:1000, 0] += 8
-    for family, correlation in (("gaussian_copula", 0.69), ("independent_marginals", 0), ("unimodal", 0.69)):
-        copy = structureless_copy(table, family, 0)
-        assert stats.spearmanr(copy[:, 1], copy[:, 2]).statistic == pytest.approx(correlation, abs=0.06)
-        assert (np.sort(copy[:, 0]) == np.sort(table[:, 0])).all() == (family != "unimodal")
-    assert (abs(copy[:, 0] - 4) < 1).mean() > 0.12 and copy[:, 0].std() == pytest.approx(table[:, 0].std(), rel=0.01)
-
-
-def test_a_consensus_outvotes_each_fits_own_mistakes():
-    rng = np.random.default_rng(0)
-    truth = np.repeat([0, 1, 2], [90, 60, 30])
-    fits = [rng.permutation(3)[np.where(rng.random(180) < 0.15, rng.integers(3, size=180), truth)] for _ in range(15)]
-    assert consensus.agree(np.array([*fits, np.zeros(180, int)]), 5, 0).tolist() == truth.tolist()
-
-
-def test_recurrence_and_confidence_by_hand():
-    labels = np.array([0, 0, 0, 0, 1, 1, -1])
-    found = grouping.stability(labels, [(np.array([1, 1, 1, 1, 0, 0, 0]), 2), (np.array([0, 0, 1, 1, 1, -1, -1]), 5)])
-    assert found.recurrence == pytest.approx([(1 + 1 / 2) / 2, (2 / 3 + 1 / 4) / 2])
-    assert found.confidence.tolist() == [1, 1, 1, 1, 0.5, 0.5, 0]
-
-
-@pytest.mark.parametrize(
-    ("table", "copies", "verdict", "p_value", "searched"),
-    [
-        (0.9, [0.5], "groups", None, 1),
-        (0.61, [0.5], "unclear", None, 1),
-        (0.5, [0.5], "none", None, 1),
-        (0.9, [0.5] * 19, "groups", 0.05, 19),
-        (0.9, [0.5, 0.5, 0.95] + [0.5] * 16, "unclear", 0.5, 3),
-    ],
-)
-def test_the_verdict_and_its_p_value(table, copies, verdict, p_value, searched):
-    async def search_copy(number):
-        return Evidence(copies[number], 0)
-
-    found = asyncio.run(judge(Evidence(table, 0), search_copy, Cluster(copies=len(copies))))
-    assert (found["verdict"], found["p_value"], len(found["copies"])) == (verdict, p_value, searched)
-
-
-@pytest.mark.parametrize(
-    ("copies", "verdict", "searched"),
-    [([0.73, 0.65], "unclear", 2), ([0.64, 0.66, 0.68], "unclear", 3), ([0.66, 0.58], "groups", 2)],
-)
-def test_a_close_call_takes_more_copies(copies, verdict, searched):
-    async def search_copy(number):
-        return Evidence(copies[number], 0)
-
-    found = asyncio.run(judge(Evidence(0.8, 0), search_copy, Cluster()))
-    assert (found["verdict"], len(found["copies"])) == (verdict, searched)
-
-
-@pytest.mark.parametrize(
-    ("score", "errors", "copy_errors", "verdict"),
-    [
-        (0.5, 4, 0, "unclear"),
-        (0.5, 4, 4, "none"),
-        (0.56, 2.2, 0, "unclear"),
-        (0.56, 0, 0, "none"),
-        (0.5, 2.2, 0, "none"),
-    ],
-)
-def test_a_shallow_valley_raises_a_doubt(score, errors, copy_errors, verdict):
-    async def search_copy(number):
-        return Evidence(0.5, 0, copy_errors)
-
-    assert asyncio.run(judge(Evidence(score, 0, errors), search_copy, Cluster()))["verdict"] == verdict
-
-
-def test_a_cut_through_one_cloud_is_no_valley_even_in_many_columns():
-    rng = np.random.default_rng(0)
-    points, first = rng.normal(size=(200, 60)), rng.random(200) < 0.5
-    assert valleys.held_out(points, first, ~first).depth == 0
-    points[first, 0] += 9
-    assert valleys.held_out(points, first, ~first).depth == 1
-
-
-def test_two_rings_are_apart_although_no_line_parts_them():
-    points, classes = make_circles(400, noise=0.03, factor=0.4, random_state=0)
-    neighbours = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(return_distance=False)
-    assert merging.separation(classes, points, neighbours, continuous=True)[0] == 1
-    assert merging.separation((points[:, 0] > 0).astype(int), points, neighbours, continuous=True)[0] == 0
-
-
-def divided(points, labels):
-    neighbours = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(return_distance=False)
-    return dividing.divide(labels, points, neighbours, 0)[0]
-
-
-def test_a_group_of_touching_classes_is_divided():
-    frame, classes = blobs(3000, columns=3, apart=3)
-    assert adjusted_rand_score(divided(frame.to_numpy(), 0 * classes), classes) > 0.85
-
-
-@pytest.mark.parametrize("shape", ["moons", "rings", "round", "skewed", "uniform"])
-def test_one_cloud_is_not_divided_however_it_bends(shape):
-    points, classes = {
-        "moons": lambda: make_moons(3000, noise=0.05, random_state=0),
-        "rings": lambda: make_circles(3000, noise=0.05, factor=0.4, random_state=0),
-    }.get(shape, lambda: (synthetic.structureless(shape, 3000, 4, 0), np.zeros(3000, int)))()
-    assert adjusted_rand_score(divided(points, classes), classes) == 1
-
-
-def test_one_column_with_two_peaks_is_found_among_columns_of_noise(study):
-    matrix, classes = synthetic.two_blobs(300, 60, 0)
-    done = study(matrix)
-    assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.95 and "two peaks" in " ".join(done.answer())
-
-
-def test_two_blobs_that_differ_in_one_column_are_two_groups(study):
-    matrix, classes = synthetic.two_blobs(300, 2, 0)
-    done = study(matrix, WITH_COPY)
-    assert done.summary["verdict"] == "groups" and adjusted_rand_score(done.labels()["cluster"], classes) > 0.95
 
 
 def test_a_constraint_holds_for_the_final_groups(study):
@@ -207,21 +227,48 @@ def test_a_constraint_holds_for_the_final_groups(study):
     assert study(FRAME, fixed, objective=objective).summary["n_groups"] >= 4
 
 
-def test_a_large_table_is_searched_on_a_sample_and_labelled_whole(study):
-    frame, classes = blobs(3000)
-    done = study(frame, {"cluster.sample_rows": 200, "cluster.final_rows": 300})
-    assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.95 and done.labels()["confidence"].mean() > 0.9
-    assert done.trials[0].params["min_cluster_size"] == 75 and done.embedding().notna().all(axis=None)
-    assert (
-        "sample of 200 of the 3,000" in (report := (done.path / "report.md").read_text()) and "about 94 rows" in report
-    )
+def test_a_large_table_is_searched_on_a_sample_and_its_rare_group_found_among_all_rows(study, tmp_path):
+    frame, classes = blobs(12_000, columns=12)
+    frame.iloc[:24, 11] += 14
+    frame.iloc[:24, :3], classes[:24] = np.random.default_rng(1).normal(size=(24, 3)), 3
+    done = study(frame, {"cluster.sample_rows": 300, "cluster.final_rows": 600})
+    found = done.labels()["cluster"]
+    assert adjusted_rand_score(found, classes) > 0.99 and done.labels()["confidence"].mean() > 0.9
+    assert (found == 3).tolist() == (classes == 3).tolist() and done.record.findings["rare_groups"] == 1
+    assert done.trials[0].params["min_cluster_size"] == 200 and done.embedding().notna().all(axis=None)
+    assert done.apply(frame[:24] + 0.1)["cluster"].to_pylist() == [3] * 24
+    again = reproduce(done, frame, tmp_path)
+    assert (again == again[0]).tolist() == (classes == 3).tolist()
+
+
+def test_confidence_is_the_share_of_draws_within_the_errors_that_keep_the_group(study):
+    errors = np.where(np.arange(150) < 30, 30.0, 0.01)
+    stated = {"data.errors": {"x0": "e0", "x1": "e1"}}
+    confidence = study(FRAME.assign(e0=errors, e1=errors), stated).labels()["confidence"]
+    assert confidence[:30].mean() < 0.3 and confidence[30:].min() == 1
 
 
 def test_a_table_with_more_columns_than_rows(study):
     rng = np.random.default_rng(0)
     classes = np.arange(60) % 2
-    done = study(rng.normal(size=(60, 2100)) + classes[:, None], WITH_COPY | {"optimize.n_trials": 2})
+    done = study(rng.normal(size=(60, 2100)) + classes[:, None], {"cluster.copies": 1, "optimize.n_trials": 2})
     assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.summary["margin"] is not None
+
+
+@pytest.mark.parametrize("metric", ["hamming", "jaccard"])
+def test_metrics_for_flags(study, metric):
+    rng, classes = np.random.default_rng(0), np.arange(150) % 3
+    flags = rng.random((150, 45)) < np.where(np.arange(45) % 3 == classes[:, None], 0.85, 0.05)
+    done = study(flags.astype(float), {"data.metric": metric})
+    assert adjusted_rand_score(done.labels()["cluster"], classes) == 1
+    assert f'metric = "{metric}"' in (done.path / "best_overrides.toml").read_text()
+
+
+@pytest.mark.parametrize(("name", "floor"), [("wifi", 0.8), ("dermatology", 0.8)])
+def test_real_tables_keep_their_floor(default, shared, name, floor):
+    frame = pd.read_parquet(shared / f"tables/{name}.parquet")[:600]
+    done = default(frame.drop(columns="label"))
+    assert adjusted_rand_score(done.labels()["cluster"], frame["label"]) > floor and done.summary["verdict"] == "groups"
 
 
 def test_apply_places_new_rows_and_marks_far_ones(study, tmp_path):

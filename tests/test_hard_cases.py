@@ -1,5 +1,7 @@
 """Tables on which users of UMAP and HDBSCAN get hurt."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 import blindtune
 from blindtune.api.running import plan
 from blindtune.errors import InputError
-from blindtune.maps.settings import hdbscan_settings
-from blindtune.modes.cluster import rows
+from blindtune.models.hdbscan import scaled_sizes
+from blindtune.modes.cluster.search import rows
 
 MODES = {"cluster": {}, "embedding": {"mode": "embedding", "n_trials": 2}}
 each_mode = pytest.mark.parametrize("options", MODES.values(), ids=MODES)
@@ -60,7 +62,7 @@ def test_blobs_whose_graph_falls_to_pieces(study):
 
 
 def test_one_round_cloud_has_no_groups_and_no_labels(study, tmp_path):
-    done = study(np.random.default_rng(0).normal(size=(300, 4)), {"cluster.copies": 1, "optimize.n_trials": 10})
+    done = study(np.random.default_rng(0).normal(size=(300, 4)), {"optimize.n_trials": 10})
     assert (done.summary["verdict"], done.summary["n_groups"]) == ("none", 0)
     assert done.answer()[0].startswith("No groups") and set(done.labels()["cluster"]) == {-1}
     with pytest.raises(InputError, match="found no groups"):
@@ -68,9 +70,9 @@ def test_one_round_cloud_has_no_groups_and_no_labels(study, tmp_path):
 
 
 def test_a_group_size_above_the_row_count_scores_0_in_bounded_memory(study):
-    done = study(blobs(60)[0], {"optimize.fixed_overrides.min_cluster_size": 10**6, "cluster.copies": 1})
+    done = study(blobs(60)[0], {"optimize.fixed_overrides.min_cluster_size": 10**6})
     assert {trial.score for trial in done.trials} == {0} and done.summary["verdict"] == "none"
-    assert hdbscan_settings({"min_cluster_size": 10**6}, 1)["min_samples"] == 1023
+    assert scaled_sizes({"min_samples": 10**6}, 1)["min_samples"] == 1023
 
 
 def test_cosine_is_used_throughout_and_columns_stay_unscaled(study):
@@ -79,18 +81,55 @@ def test_cosine_is_used_throughout_and_columns_stay_unscaled(study):
     done = study(stretched, {"data.metric": "cosine"})
     assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.winner.metrics["modularity"] > 0.6
     assert np.load(done.path / "fitted_rows.npz")["X"] == pytest.approx(stretched.to_numpy(), rel=1e-6)
-    copy = rows.source(plan(stretched, settings={"data.metric": "cosine"}).target.context, "any").matrix
+    copy = rows.table(plan(stretched, settings={"data.metric": "cosine"}).target.context, "any")
     assert np.linalg.norm(copy, axis=1).max() < 2
 
 
-def test_nested_blobs_get_a_range_of_counts(study):
+def test_settings_whose_count_flips_get_a_range_and_a_warning(study):
     rng = np.random.default_rng(0)
     centres = rng.normal(0, 2.2, (40, 3)) + np.arange(40)[:, None] % 2 * 60
-    done = study(np.repeat(centres, 10, axis=0) + rng.normal(0, 0.5, (400, 3)), {"cluster.refits": 5})
-    counts = done.record.findings["refit_counts"]
-    assert (
-        f"refits on resampled rows gave {min(counts)} to {max(counts)} groups" in (done.path / "report.md").read_text()
+    flipping = {
+        "optimize.fixed_overrides": {"n_neighbors": 8, "min_cluster_size": 5, "cluster_selection_method": "leaf"}
+    }
+    done = study(np.repeat(centres, 10, axis=0) + rng.normal(0, 1.2, (400, 3)), flipping | {"cluster.refits": 5})
+    low, high = map(
+        int, re.search(r"refits on resampled rows gave (\d+) to (\d+) groups", " ".join(done.answer())).groups()
     )
+    assert (
+        2 < low < high
+        and done.summary["transfer"] < 0.8
+        and done.answer()[1].startswith("Warning: these groups depend")
+    )
+
+
+def test_principal_components_are_not_standardised(study):
+    rng, classes = np.random.default_rng(0), np.arange(400) % 4
+    scores = rng.normal(size=(400, 50)) * np.geomspace(1, 0.3, 50)
+    scores[:, :3] += np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])[classes] * [5, 4, 3]
+    done = study(pd.DataFrame(scores, columns=[f"PC{n + 1}" for n in range(50)]))
+    assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.summary["verdict"] == "groups"
+
+
+def test_near_repeats_make_no_islands(study):
+    frame, classes = blobs(150)
+    done = study(np.repeat(frame.to_numpy(), 8, axis=0) + np.random.default_rng(0).normal(0, 1e-7, (1200, 4)))
+    assert adjusted_rand_score(done.labels()["cluster"], np.repeat(classes, 8)) == 1
+
+
+def test_densmap_keeps_a_tight_group_tight(study):
+    frame, classes = blobs(200, groups=2)
+    frame[classes == 0] *= 0.05
+    done = study(
+        frame,
+        mode="embedding",
+        space={"densmap": [False, True]},
+        folds={"n_splits": 2},
+        settings={"embedding.epochs": 200},
+    )
+    plain, dense = (
+        done.embedding(trial.trial_id).iloc[:, 1:].groupby(classes).std().sum(axis=1) for trial in done.trials
+    )
+    assert dense[1] / dense[0] > 2 * plain[1] / plain[0]
 
 
 @each_mode

@@ -14,6 +14,8 @@ COMPONENTS = 20
 """Leading components keep what groups differ in, and drop the many small axes of noise."""
 LOCAL_AXES = 40
 LOCAL_NEIGHBORS = 10
+LOCAL_ROWS = 1_500
+"""Among more rows, neighbours lie so close that their differences no longer show the shape of a group."""
 LOCAL_RIDGE = 0.05
 """As a share of the mean variance. Without it, an axis along which neighbours never differ would be blown up."""
 SKEWED = 1.0
@@ -100,7 +102,7 @@ def _further(step: str, rows: np.ndarray) -> list[tuple[str, Any]]:
     if step == "components":
         return [(step, axes)]
     # Near neighbours mostly share a group, so their differences show the spread within groups, which is evened out.
-    rows = axes.transform(rows)
+    rows = axes.transform(rows[:: -(-len(rows) // LOCAL_ROWS)])
     differences = (rows[:, None] - rows[neighbors_within(rows, LOCAL_NEIGHBORS)[0]]).reshape(-1, rows.shape[1])
     ridge = np.eye(rows.shape[1]) * np.sqrt(LOCAL_RIDGE * len(differences) * np.mean(differences**2) / 2)
     whitening = PCA(whiten=True, svd_solver="covariance_eigh").fit(np.vstack([differences, ridge, -ridge]))

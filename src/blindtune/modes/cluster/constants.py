@@ -6,7 +6,7 @@ Those of the preparations are at the top of `models/preprocess.py`, since embedd
 # The default search
 
 NEIGHBORS = (12, 35)
-"""A map that keeps small groups apart, and one that holds large ones together."""
+"""A map that keeps small groups apart, and one that holds large ones together: the root of the rows, if that is more."""
 MIN_SAMPLES = (5, 15)
 """The same two scales for HDBSCAN's density."""
 DIMENSIONS = 5

@@ -39,6 +39,7 @@ from blindtune.space import Space
 
 POOL_CELLS = 50_000_000
 FEWEST_FITTED = 10
+MOST_REPEATS = 20
 SWEPT_MAPS = 4
 """In a space of the user's own, or Starfold's. The default space has few maps, and all are swept."""
 
@@ -82,6 +83,7 @@ class ClusterTarget(MapTarget):
         self.context = self._context = Context(
             pool=matrix if len(pooled) == rows.total else matrix[pooled],
             sampled=np.searchsorted(pooled, rows.sampled),
+            repeats=self._repeats(),
             n_measures=self.features.n_measures,
             metric=self.metric,
             family=own.gap_family,
@@ -96,6 +98,11 @@ class ClusterTarget(MapTarget):
                 "(cluster.sample_rows), and the others are placed by their nearest sampled rows. Group sizes are "
                 "carried over as shares." + " Rarer groups are looked for afterwards, among all rows." * own.refine
             )
+
+    def _repeats(self) -> np.ndarray:
+        """Among flags and categories alone, equal rows are what a peak is made of. Among measures they are mishaps."""
+        counts = np.bincount(self.features.origin + 1)[1:][self._rows.sampled]
+        return counts.clip(max=1 if self.features.n_measures or len(counts) < self._rows.total else MOST_REPEATS)
 
     def _choose_space(self, share: float, fit_rows: int) -> None:
         config, own, sampled = self.config, self._own, self._rows.sampled

@@ -95,7 +95,7 @@ async def _tested(fits: Fits, scorer: Scorer, trial: Trial, among: np.ndarray | 
 async def _clumps(
     fits: Fits, scorer: Scorer, ranked: Sequence[Trial], rivals: Sequence[Candidate], level: float
 ) -> list[Candidate]:
-    """Dense groups are the answer if they stand clear, most rows lie between them, and that field has no gap of its own."""
+    """Dense groups are the answer if they stand clear, and most rows lie in a field without gaps of its own."""
     trials = [
         trial for trial in distinct(ranked) if trial.metrics["noise_fraction"] > 2 / 3 and trial.metrics["n_groups"]
     ]

@@ -22,6 +22,8 @@ class Context:
     """The features of the rows that are drawn on the map, and from which refits take theirs."""
     sampled: np.ndarray
     """Which of those are searched."""
+    repeats: np.ndarray
+    """How often each searched row counts in the test of separation."""
     n_measures: int
     metric: str
     family: str
@@ -57,7 +59,8 @@ class Prepared:
     def tester(self) -> Tester:
         context = self._context
         space = separation_space(self._matrix, self._view.preparation, context.n_measures, context.metric)
-        return Tester(*space, part(context, Subset(self._view)).graph[0])
+        counted = np.repeat(np.arange(len(self.points)), context.repeats)
+        return Tester(*space, part(context, Subset(self._view)).graph[0], counted)
 
 
 class Part:

@@ -46,7 +46,7 @@ def default_space(rows: int, share: float, preparations: list[str], direct: bool
     parameters = {
         "preparation": _choices(*preparations),
         "reducer": _choices(*reducers),
-        "n_neighbors": _choices(*NEIGHBORS, **mapped),
+        "n_neighbors": _choices(NEIGHBORS[0], max(NEIGHBORS[1], round(rows**0.5)), **mapped),
         "min_dist": _choices(0.0, **mapped),
         "n_components": _choices(DIMENSIONS, **mapped),
         "min_cluster_size": Parameter(type="int", low=low, high=high, log=True),

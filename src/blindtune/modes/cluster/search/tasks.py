@@ -80,6 +80,6 @@ def testify(context: Context, own: View, algorithm: str) -> Testimony:
 
 
 def split_groups(
-    context: Context, own: View, labels: np.ndarray, parents: list[int | None], in_field: bool, bends: bool
+    context: Context, own: View, labels: np.ndarray, parents: list[int | None], in_field: bool, strict: bool
 ) -> Splits:
-    return Splits(splits=replace(view(context, own).tester, bends=bends).splits(labels, parents, in_field))
+    return Splits(splits=replace(view(context, own).tester, strict=strict).splits(labels, parents, in_field))

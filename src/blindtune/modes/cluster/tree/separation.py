@@ -18,22 +18,22 @@ WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20)
 
 
 def separation(
-    points: np.ndarray, first: np.ndarray, second: np.ndarray, steps: tuple[np.ndarray, ...], bends: bool = True
+    points: np.ndarray, first: np.ndarray, second: np.ndarray, steps: tuple[np.ndarray, ...], strict: bool = True
 ) -> float:
     """The p-value of one split, allowing for its having been chosen on these rows. `steps` are from `column_steps`.
 
-    Without `bends`, no allowance is made for a mild curve. That finds shallower valleys, but cannot vouch for them.
+    Unless `strict`, it allows less for curves and steps. That finds shallower valleys, but cannot vouch for them.
     """
     sizes = sorted([first.sum(), second.sum()])
     if sizes[0] < FEWEST_ROWS:
         return 1.0
     contact = _contact(points[first], points[second])
-    p_value = _view(points, first, second, contact, steps, bends)
+    p_value = _view(points, first, second, contact, steps, strict)
     away = ((points - contact[0]) ** 2).sum(axis=1)
     for count in (count for count in CLOSE_UPS if 2 * count <= sizes[1] and p_value > 1e-8):
         reach = max(np.sort(away[side])[:count][-1] for side in (first, second))
         near, touching = away <= reach, contact[((contact - contact[0]) ** 2).sum(axis=1) <= reach / 4]
-        own = _view(points[near], first[near], second[near], touching, (steps[0], steps[1][near]), bends)
+        own = _view(points[near], first[near], second[near], touching, (steps[0], steps[1][near]), strict)
         # The clustering could have put the border in as many places as such neighbourhoods fit into the groups.
         p_value = min(p_value, own * sum(sizes) / (first | second)[near].sum())
     return float(min(1.0, CHOICES * p_value))
@@ -55,9 +55,9 @@ def _view(
     second: np.ndarray,
     contact: np.ndarray,
     steps: tuple[np.ndarray, ...],
-    bends: bool,
+    strict: bool,
 ) -> float:
-    along, members = _discriminant(points, first, second, steps), first | second
+    along, members = _discriminant(points, first, second, steps, 0.5 if strict else 0.25), first | second
     low, high = np.median(along[first]), np.median(along[second])
     start, end = points[first].mean(axis=0), points[second].mean(axis=0)
     if high <= low or not (length := np.linalg.norm(end - start)):
@@ -73,7 +73,7 @@ def _view(
     offsets, detour = squared_offset(points), np.median(squared_offset(contact))
     middle, peaks = members & (abs(along - 0.5) < 0.2), members & (abs(abs(along - 0.5) - 0.5) < 0.25)
     bend = detour - np.median(offsets[peaks if peaks.any() else members])
-    if bends and middle.sum() >= FEWEST_ROWS:  # among many columns of noise, only the mean shows the bend
+    if strict and middle.sum() >= FEWEST_ROWS:  # among many columns of noise, only the mean shows the bend
         mean = squared_offset(points[middle].mean(axis=0, keepdims=True))[0]
         bend = max(bend, mean - 2 * offsets[middle].mean() / middle.sum())
     floor = max(np.cos(2 * np.arctan(2 * np.sqrt(max(bend, 0)) / length)), 0.25)
@@ -84,7 +84,7 @@ def _view(
 
 
 def _discriminant(
-    points: np.ndarray, first: np.ndarray, second: np.ndarray, steps: tuple[np.ndarray, ...]
+    points: np.ndarray, first: np.ndarray, second: np.ndarray, steps: tuple[np.ndarray, ...], blur: float
 ) -> np.ndarray:
     """Each row's place on a ridge discriminant that was fitted without it: some line parts any two sets of rows.
 
@@ -107,7 +107,7 @@ def _discriminant(
     moves, places = steps
     apart = np.minimum(2 * np.abs(places[first].mean(axis=0) - places[second].mean(axis=0)), 1)
     jump = np.abs(moves @ direction * apart).max(initial=0)
-    return along + jump / 2 * np.random.default_rng(0).normal(size=len(along))
+    return along + blur * jump * np.random.default_rng(0).normal(size=len(along))
 
 
 def _is_hollow(rows: np.ndarray) -> bool:

@@ -40,8 +40,8 @@ def separation_space(
     steps[0] = "standard" if steps[0] == "asinh" and matrix.min() < 0 else steps[0]
     prepare = fit_preparation("+".join(steps), matrix, n_measures)
     base, step = column_steps(matrix)
-    coarsest: np.ndarray = (-np.abs(step) / (matrix.std(axis=0) + 1e-30)).argsort(kind="stable")
-    stepped = coarsest[: min(int(np.count_nonzero(step)), MOST_STEPPED)]
+    stepped = np.flatnonzero(step)
+    stepped = stepped[np.argsort(matrix[:, stepped].std(axis=0) / np.abs(step[stepped]), kind="stable")[:MOST_STEPPED]]
     moved = np.tile(base, (len(stepped) + 1, 1))
     moved[np.arange(len(stepped)), stepped] += step[stepped]
     points, moved = (prepare.transform(rows.astype(np.float64)) for rows in (matrix, moved))
@@ -58,7 +58,9 @@ class Tester:
     points: np.ndarray
     steps: tuple[np.ndarray, np.ndarray]
     neighbors: np.ndarray
-    bends: bool = True
+    counted: np.ndarray
+    """The rows that the test counts, some of them more than once."""
+    strict: bool = True
 
     def links(self, labels: np.ndarray) -> np.ndarray:
         """How strongly each two groups are tied by neighbours; between untied ones, the nearer rank higher."""
@@ -91,8 +93,13 @@ class Tester:
         ]
 
     def _test(self, labels: np.ndarray, first: int, second: int, tie: float, testable: bool = True) -> Split:
-        sides = labels == first, labels == second
-        p_value = separation(self.points, *sides, self.steps, self.bends) if testable else 1.0
+        rows = self.counted
+        sides = labels[rows] == first, labels[rows] == second
+        p_value = (
+            separation(self.points[rows], *sides, (self.steps[0], self.steps[1][rows]), self.strict)
+            if testable
+            else 1.0
+        )
         return Split(first=first, second=second, p_value=p_value, rows=np.sum(sides), tie=tie)
 
 
