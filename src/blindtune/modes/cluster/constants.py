@@ -6,7 +6,7 @@ Those of the preparations are at the top of `models/preprocess.py`, since embedd
 # The default search
 
 NEIGHBORS = (12, 35)
-"""A map that keeps small groups apart, and one that holds large ones together: the root of the rows, if that is more."""
+"""One map keeps small groups apart. The other holds large ones together, and takes the root of the rows if more."""
 MIN_SAMPLES = (5, 15)
 """The same two scales for HDBSCAN's density."""
 DIMENSIONS = 5
@@ -33,8 +33,8 @@ CONTRAST = 1.6
 """A clump's rows lie this many times closer together than those around it. A cloud's own core does not."""
 CLUMP_ERRORS = 5
 """And its count is this many standard errors above theirs, which a chance knot among thousands of rows is not."""
-FIELD_GAPS = 0.2
-"""Rows are no smooth field if gaps part this share of their pairs, as a group of a tenth of them would."""
+PARTED = 0.2
+"""Rows are more than one cloud if gaps part this share of their pairs, as a group of a ninth of them does."""
 DISTINCT = 0.8
 """Labels whose ARI is under this are another answer, and may be another level."""
 LEVEL_SCORE = 0.7

@@ -40,7 +40,7 @@ class Level(Value):
 
 
 class Copies(Value):
-    """The table's best score against those of null tables that were searched in the same way."""
+    """The table's strength against that of null tables that were searched in the same way."""
 
     table: float
     nulls: list[float]

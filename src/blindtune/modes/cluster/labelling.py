@@ -8,7 +8,6 @@ from blindtune.contracts import Fits, all_in_order
 from blindtune.features import Features
 from blindtune.maps.placing import extend_map
 from blindtune.maps.target import blocks
-from blindtune.metrics.groups import contingency
 from blindtune.model import Params
 from blindtune.modes.cluster.constants import NEIGHBORS, SECOND_LOOK
 from blindtune.modes.cluster.predict import Known, Model
@@ -76,13 +75,14 @@ class Labeller:
                 np.concatenate([getattr(block, name) for block in placed])
                 for name in ("labels", "confidence", "anchors", "distances")
             )
-        levels = _ancestors([tier.labels for tier in tree.tiers])
+        assert tree.known.tree is not None
+        levels = tree.known.tree
         if len(others) and self._own.refine:
             looking = settings | {
                 "second_look": self._grower.plain_map(n_neighbors=NEIGHBORS[0]),
                 "alpha": self._own.alpha,
             }
-            arguments = matrix, rows.sampled, (levels[tree.level - 1][finest], distances), looking
+            arguments = matrix, rows.sampled, (tree.known.recommended(finest), distances), looking
             rare = (await self._fits.compute(tasks.find_rare, *arguments, derive_seed(self._seed, "rare"))).groups
             settings = looking if rare else settings
         for group in rare:
@@ -137,7 +137,3 @@ class Labeller:
         flat = extend_map(fitted.map[np.searchsorted(rows.pooled, rows.sampled)], rows.sampled, anchors)
         flat[np.append(rows.pooled, extra)] = fitted.map
         return flat
-
-
-def _ancestors(levels: list[np.ndarray]) -> np.ndarray:
-    return np.array([np.append(contingency(levels[-1], own)[1:].argmax(axis=1) - 1, -1) for own in levels], np.int32)

@@ -70,7 +70,7 @@ def place(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A vote of the nearest known rows, the nearer the stronger, so that a known row keeps its label.
 
-    Gives each row's label, and the weight of each of its voters that backed it.
+    Gives each row's label, and each of its voters' share of the vote.
     """
     indices, distances = nearest
     spans = distances.astype(np.float64) + 1e-30
@@ -78,4 +78,4 @@ def place(
     support = np.column_stack([((ballots == own[:, None]) * weights).sum(axis=1) for own in ballots.T])
     placed = ballots[np.arange(len(ballots)), support.argmax(axis=1)]
     placed[_is_far(distances, placed, reach)] = -1
-    return placed, weights * (ballots == placed[:, None]) / weights.sum(axis=1, keepdims=True)
+    return placed, weights / weights.sum(axis=1, keepdims=True)

@@ -28,6 +28,12 @@ class Known(Value):
     """At the finest level."""
     confidence: np.ndarray
     reach: np.ndarray
+    tree: np.ndarray | None = None
+    """For each level, the group that holds each group of the finest level; and last -1, for noise."""
+    level: int = 1
+
+    def recommended(self, finest: np.ndarray) -> np.ndarray:
+        return finest if self.tree is None else self.tree[self.level - 1][finest]
 
 
 class Model(Known):
@@ -38,9 +44,6 @@ class Model(Known):
     n_measures: int = 0
     n_fitted: int | None = None
     """The first rows, on which the preparation is fitted. Those of rare groups follow."""
-    tree: np.ndarray | None = None
-    """For each level, the group that holds each group of the finest level; and last -1, for noise."""
-    level: int = 1
 
 
 class Scaling(Value):
@@ -62,7 +65,8 @@ class Placed(Value):
 
 def place_rows(points: np.ndarray, known_points: np.ndarray, known: Known, metric: str) -> Placed:
     indices, distances = nearest_known(points, known_points, metric)
-    labels, backing = place((indices, distances), known.labels, known.reach)
+    labels, weights = place((indices, distances), known.labels, known.reach)
+    backing = weights * (known.recommended(known.labels[indices]) == known.recommended(labels)[:, None])
     confidence = (backing * known.confidence[indices]).sum(axis=1).astype(np.float32)
     return Placed(labels=labels, confidence=confidence, anchors=indices[:, :ANCHORS], distances=distances[:, -1])
 
@@ -97,7 +101,7 @@ def apply_study(folder: StudyFolder, record: Record, source: Any, settings: Json
         np.concatenate([own.confidence for own in placed]),
     )
     levels = {} if model.tree is None else level_columns(model.tree, finest)
-    columns = {"cluster": levels.get(f"level_{model.level}", finest), "confidence": confidence.round(3)} | levels
+    columns = {"cluster": model.recommended(finest), "confidence": confidence.round(3)} | levels
     origin = np.where(usable, np.cumsum(usable) - 1, -1)
     return pa.table(
         id_column(*encoder.identify(table)) | {name: by_input_row(origin, own) for name, own in columns.items()}

@@ -88,7 +88,7 @@ class ClusterStory(Story):
         if copies := self._found.judgement.copies:
             margin = self.record.section(Cluster).margin
             yield (
-                f"The table's best score is {copies.table:.2f}, and {counted(len(copies.nulls), 'null table')} "
+                f"The table's strength is {copies.table:.2f}, and {counted(len(copies.nulls), 'null table')} "
                 f"searched alike reached {fmean(copies.nulls):.2f} on average: a margin of {copies.margin:+.2f}"
                 + (f", where groups need {margin:g}" if margin is not None else "")
                 + (f" ({p_text(copies.p_value, 'p ')})." if copies.p_value else ".")

@@ -1,5 +1,7 @@
 """The cluster target: search, choose, grow the tree, label every row, and judge."""
 
+import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -167,7 +169,7 @@ class ClusterTarget(MapTarget):
         session.begin("labelling all rows")
         labelled = await Labeller(fits, grower, self.features, rows, own, self.config.seed).label(tree)
         rarest = min(labelled.rare_p_values, default=1.0)
-        copies = partial(self._against_copies, session, ranked)
+        copies = partial(self._against_copies, session, search.trials)
         judgement = await judge(min(tree.p_value, rarest), min(tree.best_split, choice.best_split, rarest), copies, own)
 
         _, umap, seed = self._scorer.map_arguments(winner.params, None)
@@ -191,21 +193,23 @@ class ClusterTarget(MapTarget):
             fits, self._protocol, rescore.leaders(ranked, first, top), self._rescore_copies, self._by_gap
         )
 
-    async def _against_copies(self, session: Session, ranked: list[Trial]) -> Copies:
-        def best(trials: list[Trial]) -> float:
-            """A search in which a fit failed is weaker than the table's was, and would flatter it."""
-            if failed := next((trial for trial in trials if trial.status == "failed"), None):
-                raise FitFailed(failed.error or "")
-            return max(
-                sign * trial.metrics.get("table_score", trial.score or 0.0) for trial in trials if trial.status == "ok"
-            )
-
+    async def _against_copies(self, session: Session, trials: list[Trial]) -> Copies:
         async def search_null(number: int) -> float:
             session.begin(f"searching null table {number + 1} of {self._own.copies}")
             scorer = self._new_scorer(f"verdict {number}")
             search = await session.search_again(scorer)
             await sweep(session.fits, scorer, search, self.space, self._sweep_maps)
-            return best(search.trials)
+            # A search in which a fit failed is weaker than the table's was, and would flatter it.
+            if failed := next((trial for trial in search.trials if trial.status == "failed"), None):
+                raise FitFailed(failed.error or "")
+            return await self._strength(session.fits, scorer, search.trials)
 
-        sign = self.objective.sign
-        return await against_copies(best(ranked), search_null, self._own)
+        return await against_copies(await self._strength(session.fits, self._scorer, trials), search_null, self._own)
+
+    async def _strength(self, fits: Fits, scorer: Scorer, trials: list[Trial]) -> float:
+        """The best score. Witnesses agree on one cloud too, so under theirs it is -log10 p of the clearest gap."""
+        done = [replace(trial, feasible=True) for trial in trials if trial.status == "ok"]
+        if not self._protocol.witnessed:
+            return max(self.objective.sign * trial.metrics.get("table_score", trial.score or 0.0) for trial in done)
+        tested = await finalists.shortlisted(fits, scorer, self.objective.ranked(done))
+        return -math.log10(min(own.best_split for own in tested) + 1e-20)

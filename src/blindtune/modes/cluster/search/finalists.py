@@ -10,7 +10,7 @@ import numpy as np
 from blindtune.contracts import Fits, all_in_order
 from blindtune.metrics.groups import adjusted_rand, by_size
 from blindtune.model import Trial
-from blindtune.modes.cluster.constants import FIELD_GAPS, GAP_WEIGHT, SHORTLIST, STABILITY_WEIGHT, TRIES
+from blindtune.modes.cluster.constants import DISTINCT, GAP_WEIGHT, PARTED, SHORTLIST, STABILITY_WEIGHT, TRIES
 from blindtune.modes.cluster.findings import Finalist
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
@@ -45,23 +45,35 @@ class Candidate:
         sizes = np.bincount(joined(self.labels, self.splits, level) + 1)[1:]
         return float(1 - (sizes**2).sum() / sizes.sum() ** 2) if sizes.any() else 0.0
 
+    def has_gaps(self, level: float) -> bool:
+        return replace(self, splits=adjusted(self.splits)).parted(level) > PARTED
+
     @property
     def merit(self) -> float:
         return (self.trial.score or 0.0) * ((1 + 2 * self.parted(SIGN)) / 3) ** self.gap_weight
 
 
 async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, alpha: float) -> Choice:
-    in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
-    others = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise != "field"]
-    tested = await all_in_order(_tested(fits, scorer, trial) for trial in _shortlist(others or ranked))
-    tested.sort(key=lambda own: -own.merit)
-    best_split = min(own.best_split for own in tested)
-    leading = (others and await _clumps(fits, scorer, in_field, tested, alpha / TRIES)) or tested
+    tested, level = await shortlisted(fits, scorer, ranked), alpha / TRIES
+    # Witnesses also agree on cuts through one cloud, so groups that real gaps part go before all that have none.
+    leading = [own for own in tested if own.has_gaps(level)] or tested
+    if leading[0].trial.metrics["witness_agreement"] < DISTINCT:
+        in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
+        leading = await _clumps(fits, scorer, in_field, tested, level) or leading
     finalists = await all_in_order(_refitted(fits, scorer, own) for own in leading[:top])
     finalists.sort(key=lambda own: -(own.merit or 0.0))
     return Choice(
-        next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id), finalists, best_split
+        next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id),
+        finalists,
+        min(own.best_split for own in tested),
     )
+
+
+async def shortlisted(fits: Fits, scorer: Scorer, ranked: Sequence[Trial]) -> list[Candidate]:
+    """Tested, and the best first."""
+    others = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise != "field"]
+    tested = await all_in_order(_tested(fits, scorer, trial) for trial in _shortlist(others or ranked))
+    return sorted(tested, key=lambda own: -own.merit)
 
 
 def distinct(ranked: Sequence[Trial]) -> list[Trial]:
@@ -85,7 +97,7 @@ def _shortlist(ranked: Sequence[Trial]) -> list[Trial]:
 
 async def _tested(fits: Fits, scorer: Scorer, trial: Trial, among: np.ndarray | None = None) -> Candidate:
     labels, recipe = await scorer.labels(fits, trial.params), scorer.protocol.recipe(trial.params)
-    view, in_field = View(recipe.preparation), recipe.noise == "field" or among is not None
+    view, in_field = View(recipe.preparation, scorer.null), recipe.noise == "field" or among is not None
     labels = labels if among is None else by_size(np.where(among, labels, -1))
     splits = (await fits.compute(tasks.split_groups, view, labels, [], in_field, False)).splits
     # With few columns HDBSCAN is the main witness, so the score has taken in the gaps already.
@@ -109,7 +121,7 @@ async def _clumps(
     between = np.all([own.labels < 0 for own in clear[:3]], axis=0)
     for rival in sorted(rivals, key=lambda own: -own.parted(level)):
         field = await _tested(fits, scorer, rival.trial, among=between)
-        if replace(field, splits=adjusted(field.splits)).parted(level) > FIELD_GAPS:
+        if field.has_gaps(level):
             return []
     return clear[:1]
 

@@ -87,6 +87,14 @@ class Scorer(Evaluator):
         seed = derive_seed(self.protocol.seed, "map", draw or "")
         return Subset(View(recipe.preparation, self.null), draw), recipe.umap, seed
 
+    def witnesses(self, fits: Fits) -> asyncio.Future[Witnesses]:
+        """They are called once, and at once, so that they work while the first maps are fitted."""
+        views = [View(name, self.null) for name in self.protocol.preparations]
+        self._witnesses = self._witnesses or asyncio.ensure_future(
+            call_witnesses(fits, views, self.protocol.few_columns)
+        )
+        return asyncio.shield(self._witnesses)
+
     async def cut(self, fits: Fits, settings: Sequence[Params], draw: str | None) -> list[Fit]:
         """Settings that all share one map."""
         if new := [params for params in settings if (draw, identity(params)) not in self._done]:
@@ -96,9 +104,7 @@ class Scorer(Evaluator):
 
     async def _cut(self, fits: Fits, settings: Sequence[Params], draw: str | None) -> list[Fit]:
         protocol, (subset, umap, seed) = self.protocol, self.map_arguments(settings[0], draw)
-        if "witness_agreement" in protocol.needs and self._witnesses is None:
-            views = [View(name, self.null) for name in protocol.preparations]
-            self._witnesses = asyncio.ensure_future(call_witnesses(fits, views, protocol.few_columns))
+        witnesses = self.witnesses(fits) if "witness_agreement" in protocol.needs else None
         embedding = (await fits.fit(tasks.map_subset, subset, umap, seed)).map if umap else None
         # Starfold scores HDBSCAN's own labels, with the sizes as they stand. Our score is of the groups that users get.
         share = protocol.share * (protocol.fraction if draw and protocol.witnessed else 1)
@@ -107,7 +113,7 @@ class Scorer(Evaluator):
             for params in settings
         ]
         cut = await fits.compute(tasks.cut_subset, subset, embedding, cuts)
-        agreements = (await asyncio.shield(self._witnesses)).agreement(cut.labels) if self._witnesses else None
+        agreements = (await witnesses).agreement(cut.labels) if witnesses else None
         found = []
         for place, labels in enumerate(cut.labels):
             own = labels[cut.fitted]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
-from blindtune.metrics.groups import adjusted_rands
+from blindtune.metrics.groups import adjusted_rands, by_size, contingency
+from blindtune.model import Metrics
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
 
@@ -28,6 +29,22 @@ class Witnesses:
         found[labelings.max(axis=1) < 1] = 0
         best = np.maximum.reduceat(found[:, : sum(sizes)], np.cumsum([0, *sizes[:-1]]), axis=1).mean(axis=1)
         return (best + 2 * found[:, sum(sizes) :].mean(axis=1)) / 3 if self.shapes else best
+
+    def joinings(self, labels: np.ndarray) -> list[tuple[Metrics, np.ndarray]]:
+        """These groups, joined as each coarser witness has them. Their sizes stand in for the modularity."""
+        coarser = [own for panel in self.panels for own in panel if 0 < own.max() < labels.max()]
+        joined = [by_size(np.append(contingency(labels, own)[1:].argmax(axis=1), -1)[labels]) for own in coarser]
+        found = list({own.tobytes(): own for own in joined}.values())
+        return [
+            (
+                {
+                    "witness_agreement": float(agreement),
+                    "modularity": 1 - np.sum((np.bincount(own + 1) / len(own)) ** 2),
+                },
+                own,
+            )
+            for agreement, own in zip(self.agreement(np.array(found)) if found else (), found, strict=True)
+        ]
 
 
 async def call_witnesses(fits: Fits, views: Sequence[View], few_columns: bool) -> Witnesses:

@@ -7,8 +7,8 @@ import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.maps.stored import Map
-from blindtune.metrics.groups import adjusted_rand, by_size, count_groups
-from blindtune.model import Params, Trial
+from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups
+from blindtune.model import Metrics, Params, Trial
 from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.constants import (
     DIMENSIONS,
@@ -23,7 +23,7 @@ from blindtune.modes.cluster.predict import Known
 from blindtune.modes.cluster.search import tasks as search_tasks
 from blindtune.modes.cluster.search.finalists import distinct
 from blindtune.modes.cluster.search.rows import Context, View
-from blindtune.modes.cluster.search.scoring import Scorer
+from blindtune.modes.cluster.search.scoring import WITNESSED, Scorer
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import steadying, tasks
 from blindtune.modes.cluster.tree.levels import Layer, nest, parents
@@ -91,10 +91,10 @@ class Grower:
             labels = steadying.steadied([labels, *refits])
             first = Layer(labels, self._winner, labels)
             inside = await self._look_inside(labels, graph.distances)
-            layers = nest(first, inside, await self._other_answers(ranked), graph.neighbors)
+            layers = nest(first, inside, await self._other_answers(ranked, labels), graph.neighbors)
         levels = [layer.labels for layer in layers]
         splits = await all_in_order(self._splits(layer, parents(levels, depth)) for depth, layer in enumerate(layers))
-        recurrences = await all_in_order(self._recurrence(layer, refits) for layer in layers)
+        recurrences = await all_in_order(self._recurrence(layer, labels, refits) for layer in layers)
 
         tiers, tries = list[Tier](), TRIES * len(layers)
         for depth, layer in enumerate(layers):
@@ -112,12 +112,16 @@ class Grower:
                 )
             )
         best = min(clearest(adjusted(own)) for own in splits)
+        level = 1 + next(depth for depth, layer in enumerate(layers) if layer is first)
         known = Known(
+            tree=np.array(
+                [np.append(contingency(levels[-1], own)[1:].argmax(axis=1) - 1, -1) for own in levels], np.int32
+            ),
+            level=level,
             labels=levels[-1],
             confidence=steadying.confidence(labels, refits),
             reach=placing.reaches(graph.distances, levels[-1]),
         )
-        level = 1 + next(depth for depth, layer in enumerate(layers) if layer is first)
         return Tree(tiers, level, min(1.0, best * tries), best, known, embedding, found, refits)
 
     async def _final_fit(self) -> tuple[np.ndarray, np.ndarray]:
@@ -131,16 +135,27 @@ class Grower:
         cut = search_tasks.Cut(hdbscan=self.recipe.hdbscan_on(self._scorer.protocol.share), noise="keep")
         return mapped.map, (await fits.compute(search_tasks.cut_subset, subset, mapped.map, [cut])).labels[0]
 
-    async def _other_answers(self, ranked: Sequence[Trial]) -> list[tuple[Trial, np.ndarray]]:
+    async def _other_answers(
+        self, ranked: Sequence[Trial], labels: np.ndarray
+    ) -> list[tuple[Trial | None, np.ndarray]]:
         """The best first. The level is no longer in question, so the witnesses count for more than in the score."""
-        protocol, in_field = self._scorer.protocol, self.recipe.noise == "field"
-        alike = [trial for trial in distinct(ranked) if (protocol.recipe(trial.params).noise == "field") == in_field]
-        if protocol.witnessed:
-            good = [trial for trial in alike if (trial.score or 0.0) >= LEVEL_SCORE * (self._winner.score or 0.0)]
-            good.sort(key=lambda trial: -(trial.score or 0.0) * trial.metrics["witness_agreement"])
-        else:
-            good = alike[: len(alike) // 4]
-        return [(trial, await self._scorer.labels(self._fits, trial.params)) for trial in good]
+        scorer, in_field = self._scorer, self.recipe.noise == "field"
+        alike = [
+            trial for trial in distinct(ranked) if (scorer.protocol.recipe(trial.params).noise == "field") == in_field
+        ]
+        if not scorer.protocol.witnessed:
+            return [(trial, await scorer.labels(self._fits, trial.params)) for trial in alike[: len(alike) // 4]]
+        least = LEVEL_SCORE * (self._winner.score or 0.0)
+        answers: list[tuple[Metrics, Trial | None, np.ndarray]] = [
+            (trial.metrics, trial, await scorer.labels(self._fits, trial.params))
+            for trial in alike
+            if (trial.score or 0.0) >= least
+        ]
+        # A map puts its islands anywhere, so only the witnesses can tell which groups belong together.
+        joinings = [] if in_field else (await scorer.witnesses(self._fits)).joinings(labels)
+        answers += [(metrics, None, own) for metrics, own in joinings if WITNESSED.score(metrics) >= least]
+        answers.sort(key=lambda own: -round(WITNESSED.score(own[0]) * own[0]["witness_agreement"], 2))
+        return [answer[1:] for answer in answers]
 
     async def _look_inside(self, labels: np.ndarray, distances: np.ndarray) -> np.ndarray | None:
         """The searched rows' groups, divided where a fit on more of a group's rows finds a gap."""
@@ -175,10 +190,12 @@ class Grower:
             )
         ).splits
 
-    async def _recurrence(self, layer: Layer, refits: list[np.ndarray]) -> list[float]:
-        """Another level's group may come back in the winner's refits, or in those of its own trial."""
+    async def _recurrence(self, layer: Layer, recommended: np.ndarray, refits: list[np.ndarray]) -> list[float]:
+        """A coarser group comes back if the refits keep its border, and a finer one if its own trial's fits do."""
+        if layer.labels.max() < recommended.max():
+            refits = [steadying.in_terms_of(layer.labels, own) for own in refits]
         found = steadying.recurrence(layer.labels, refits)
-        if layer.trial and layer.trial is not self._winner:
+        if layer.trial and layer.labels.max() > recommended.max():
             again = await self._scorer.on(self._fits, layer.trial.params, self._scorer.subsets("fresh"))
             found = np.maximum(found, steadying.recurrence(layer.labels, [fit.labels for fit in again]))
         return found.tolist()

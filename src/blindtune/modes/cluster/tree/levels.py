@@ -18,12 +18,12 @@ FEWEST_ROWS = 5
 class Layer:
     labels: np.ndarray
     trial: Trial | None
-    """The trial that drew it, before it was nested. The second look has none."""
+    """The trial that drew it, before it was nested. None for the second look, and for groups that were joined."""
     drawn: np.ndarray
 
 
 def nest(
-    first: Layer, inside: np.ndarray | None, others: Iterable[tuple[Trial, np.ndarray]], neighbors: np.ndarray
+    first: Layer, inside: np.ndarray | None, others: Iterable[tuple[Trial | None, np.ndarray]], neighbors: np.ndarray
 ) -> list[Layer]:
     """From coarse to fine. `others` come best first, and each is taken if it still differs once nested."""
     layers = [first] if inside is None else [first, Layer(inside, None, inside)]

@@ -28,7 +28,8 @@ def separation(
     if sizes[0] < FEWEST_ROWS:
         return 1.0
     contact = _contact(points[first], points[second])
-    p_value = _view(points, first, second, contact, steps, strict)
+    hollow = _is_hollow(points[first]) or _is_hollow(points[second])
+    p_value = _view(points, first, second, None if hollow else contact, steps, strict)
     away = ((points - contact[0]) ** 2).sum(axis=1)
     for count in (count for count in CLOSE_UPS if 2 * count <= sizes[1] and p_value > 1e-8):
         reach = max(np.sort(away[side])[:count][-1] for side in (first, second))
@@ -53,17 +54,18 @@ def _view(
     points: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
-    contact: np.ndarray,
+    contact: np.ndarray | None,
     steps: tuple[np.ndarray, ...],
     strict: bool,
 ) -> float:
+    """Hollow groups have no `contact` that would tell how they bend, so they get the most allowance."""
     along, members = _discriminant(points, first, second, steps, 0.5 if strict else 0.25), first | second
     low, high = np.median(along[first]), np.median(along[second])
     start, end = points[first].mean(axis=0), points[second].mean(axis=0)
     if high <= low or not (length := np.linalg.norm(end - start)):
         return 1.0
     along = (along - low) / (high - low)
-    if _is_hollow(points[first]) or _is_hollow(points[second]):
+    if contact is None:
         return _scan(along, members, 0.1)
 
     def squared_offset(rows: np.ndarray) -> np.ndarray:
