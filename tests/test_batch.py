@@ -33,8 +33,7 @@ def hanging(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_a_partial_study_and_no_process(tmp_path, hanging, number):
     out = tmp_path / "out"
-    if number == signal.SIGKILL:
-        wait_for(lambda: read_json(out / "summary.json")["n_trials"] == 2)
+    wait_for(lambda: read_json(out / "summary.json")["n_trials"] == 2)
     hanging.send_signal(number)
     assert hanging.wait(60) == (-number if number == signal.SIGKILL else 128 + number)
     soak.wait_until_gone(str(tmp_path), 60)

@@ -11,7 +11,7 @@ import pytest
 import synthetic
 from helpers import blobs, cli, read_csv, read_json
 from scipy import stats
-from sklearn.datasets import make_circles
+from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import blindtune
@@ -66,13 +66,12 @@ def test_what_each_family_of_copy_keeps():
 
 
 def test_the_default_search_finds_the_preparation_and_its_settings_give_the_groups(default, study, tmp_path):
-    """Two long, thin groups side by side, which standardised columns do not show."""
-    rng, classes = np.random.default_rng(0), np.arange(400) % 2
-    along = 40 * rng.normal(size=(400, 1)) * np.ones(12)
-    frame = pd.DataFrame(along + rng.normal(size=(400, 12)) + 9 * classes[:, None] * np.eye(12)[0]).add_prefix("x")
+    """One column has two peaks, which standardised columns of noise hide."""
+    matrix, classes = synthetic.two_blobs(300, 40, 0)
+    frame = pd.DataFrame(stats.zscore(matrix)).add_prefix("x")
     done = default(frame)
     assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.95 and done.summary["transfer"] > 0.9
-    assert done.winner.params["preparation"].endswith("+local") and "whitened" in " ".join(done.answer())
+    assert done.winner.params["preparation"].startswith("peaks") and "peak" in " ".join(done.answer())
     assert len({trial.params["preparation"] for trial in done.trials}) >= 3
 
     part = frame.sample(frac=0.95, random_state=0)
@@ -100,22 +99,21 @@ def test_a_stated_scaling_metric_or_space_is_respected(options, expected):
     assert (searched and set(searched.options)) == expected
 
 
-def test_rings_are_found_without_a_map(default):
-    points, classes = make_circles(400, noise=0.03, factor=0.4, random_state=0)
+@pytest.mark.parametrize(
+    "table", [make_circles(400, noise=0.03, factor=0.4, random_state=0), make_moons(400, noise=0.05, random_state=0)]
+)
+def test_rings_and_moons_are_found(default, table):
+    points, classes = table
     done = default(points)
     assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.98 and done.summary["verdict"] == "groups"
 
 
-def test_clumps_are_found_and_their_field_stays_noise(default):
+@pytest.mark.parametrize("settings", [{}, {"optimize.fixed_overrides.noise": "field"}])
+def test_clumps_are_found_and_their_field_stays_noise(default, settings):
     matrix, classes = synthetic.clumps_in_a_field(3, 0.05, 0)
-    found = default(matrix).labels()["cluster"].to_numpy(int)
+    found = default(matrix, settings=settings).labels()["cluster"].to_numpy(int)
     assert adjusted_rand_score(found, classes) > 0.85 and (found[classes < 0] == -1).mean() > 0.98
     assert len({np.median(found[classes == clump]) for clump in range(3)} - {-1}) == 3
-
-
-def test_one_column_with_two_peaks_is_found_among_standardised_noise(default):
-    matrix, classes = synthetic.two_blobs(300, 40, 0)
-    assert adjusted_rand_score(default(stats.zscore(matrix)).labels()["cluster"], classes) > 0.95
 
 
 def test_groups_within_groups_become_levels(default, tmp_path):
@@ -139,7 +137,7 @@ def test_groups_within_groups_become_levels(default, tmp_path):
         assert (row.p_value <= 0.05) == (row.size >= 78)  # a part of a blob has no gap
     markers = pd.read_csv(done.path / "markers.csv").query("rank == 1 and level == 1")
     assert set(markers.feature) <= {"x6", "x7"}
-    assert done.apply(frame).to_pandas().filter(like="level_").equals(levels)
+    assert done.apply(frame).filter(like="level_").equals(levels)
 
 
 def test_starfolds_protocol(study, monkeypatch):
@@ -236,7 +234,7 @@ def test_a_large_table_is_searched_on_a_sample_and_its_rare_group_found_among_al
     assert adjusted_rand_score(found, classes) > 0.99 and done.labels()["confidence"].mean() > 0.9
     assert (found == 3).tolist() == (classes == 3).tolist() and done.record.findings["rare_groups"] == 1
     assert done.trials[0].params["min_cluster_size"] == 200 and done.embedding().notna().all(axis=None)
-    assert done.apply(frame[:24] + 0.1)["cluster"].to_pylist() == [3] * 24
+    assert done.apply(frame[:24] + 0.1)["cluster"].tolist() == [3] * 24
     again = reproduce(done, frame, tmp_path)
     assert (again == again[0]).tolist() == (classes == 3).tolist()
 

@@ -14,4 +14,4 @@ def test_an_example_finds_its_groups(title, tmp_path, monkeypatch, inline, no_fi
     exec(EXAMPLES[title], names := {})
     found, truth = names["found"].to_numpy(int), names["truth"]
     assert adjusted_rand_score(found[truth >= 0], truth[truth >= 0]) > 0.9 and (found[truth >= 0] >= 0).mean() > 0.9
-    assert (found[truth < 0] < 0).sum() >= (truth < 0).sum() / 2
+    assert (found[truth < 0] < 0).sum() >= 0.98 * (truth < 0).sum()

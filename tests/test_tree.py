@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from blindtune.metrics.groups import adjusted_rands
-from blindtune.models import neighbors
+from blindtune.models import neighbors, witnesses
 from blindtune.models.preprocess import fit_preparation
 from blindtune.modes.cluster.constants import RIDGE, TRIES
 from blindtune.modes.cluster.null.verdict import against_copies, judge
@@ -53,6 +53,11 @@ def test_no_cut_through_one_cloud_passes_although_it_was_chosen_on_the_same_rows
 )
 def test_a_real_gap_passes(table):
     assert clearest(splits(*table)) < 0.01
+
+
+def test_leiden_does_not_depend_on_what_a_worker_did_before():
+    graph = neighbors.neighbors_within(np.random.default_rng(0).normal(size=(400, 5)), 10)[0]
+    assert len({witnesses.leiden(graph, [1.5])[0].tobytes() for _ in range(5)}) == 1
 
 
 def test_joining_undoes_the_cuts_without_a_gap():

@@ -268,6 +268,14 @@ def compare(
     raise typer.Exit(1 if difference else 0)
 
 
+@app.command()
+def warm() -> None:
+    """Compile UMAP now, for a container image or a CI cache."""
+    from blindtune.models.compiled import compile_defaults
+
+    show(f"UMAP is compiled in {compile_defaults(say)}")
+
+
 def _settings(sets: list[str] | None) -> dict[str, Any]:
     from blindtune.config.parsing import parse_assignment
 

@@ -8,9 +8,11 @@ import platform
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 from filelock import FileLock
@@ -90,6 +92,14 @@ def import_umap() -> None:
         os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
     _once("-c", "import umap")
     import umap  # noqa: F401
+
+
+def compile_defaults(say: Callable[[str], None]) -> Path:
+    """What cluster and embedding mode need by default, for tables of any size."""
+    for number, (init, rows) in enumerate(steps := list(product(("spectral", "auto"), SIZES.values())), 1):
+        say(f"compiling: step {number} of {len(steps)}")
+        compile_for(rows, {"init": init})
+    return cache_folder()
 
 
 def compile_for(rows: int, settings: Params) -> None:

@@ -1,5 +1,6 @@
 """Other algorithms' groups, each from coarse to fine."""
 
+import ctypes
 import warnings
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ def leiden(neighbors: np.ndarray, resolutions: Sequence[float]) -> list[np.ndarr
     rows, width = neighbors.shape
     links = sparse.csr_matrix((np.ones(neighbors.size), neighbors.ravel(), np.arange(rows + 1) * width), (rows, rows))
     options = {"random_state": 0, "return_probs": False, "return_aggregate": False}
+    ctypes.CDLL(None).srand(1)  # its refinement draws from C's generator, which `random_state` does not seed
     return [Leiden(resolution=own, **options).fit_predict(links + links.T) for own in resolutions]
 
 

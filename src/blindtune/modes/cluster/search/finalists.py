@@ -57,8 +57,10 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     tested, level = await shortlisted(fits, scorer, ranked), alpha / TRIES
     # Witnesses also agree on cuts through one cloud, so groups that real gaps part go before all that have none.
     leading = [own for own in tested if own.has_gaps(level)] or tested
-    if leading[0].trial.metrics["witness_agreement"] < DISTINCT:
-        in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
+    in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
+    if len(in_field) == len(ranked):
+        leading = await _clumps(fits, scorer, in_field, [], level) or leading
+    elif leading[0].trial.metrics["witness_agreement"] < DISTINCT:
         leading = await _clumps(fits, scorer, in_field, tested, level) or leading
     finalists = await all_in_order(_refitted(fits, scorer, own) for own in leading[:top])
     finalists.sort(key=lambda own: -(own.merit or 0.0))
@@ -114,10 +116,9 @@ async def _clumps(
     tested = await all_in_order(_tested(fits, scorer, trial) for trial in trials[:SHORTLIST])
     if not (clear := [own for own in tested if own.best_split <= level]):
         return []
-    # The most clumps that stand clear win; of equally many, those that hold the most rows.
-    clear.sort(
-        key=lambda own: (sum(1 if s.p_value > level else -1 for s in own.splits), -own.trial.metrics["modularity"])
-    )
+    # The most clumps that stand clear win; of equally many, the most typical outline.
+    typical = {id(own): fmean(adjusted_rand(own.labels, other.labels) for other in clear) for own in clear}
+    clear.sort(key=lambda own: (sum(1 if s.p_value > level else -1 for s in own.splits), -typical[id(own)]))
     between = np.all([own.labels < 0 for own in clear[:3]], axis=0)
     for rival in sorted(rivals, key=lambda own: -own.parted(level)):
         field = await _tested(fits, scorer, rival.trial, among=between)

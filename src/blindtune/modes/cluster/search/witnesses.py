@@ -32,18 +32,17 @@ class Witnesses:
 
     def joinings(self, labels: np.ndarray) -> list[tuple[Metrics, np.ndarray]]:
         """These groups, joined as each coarser witness has them. Their sizes stand in for the modularity."""
-        coarser = [own for panel in self.panels for own in panel if 0 < own.max() < labels.max()]
-        joined = [by_size(np.append(contingency(labels, own)[1:].argmax(axis=1), -1)[labels]) for own in coarser]
-        found = list({own.tobytes(): own for own in joined}.values())
+        panels = [
+            [by_size(np.append(contingency(labels, own)[1:].argmax(axis=1), -1)[labels]) for own in coarser]
+            for panel in self.panels
+            if (coarser := [own for own in panel if 0 < own.max() < labels.max()])
+        ]
+        found = list({own.tobytes(): own for panel in panels for own in panel}.values())
+        agreements = Witnesses([np.array(panel) for panel in panels], []).agreement(np.array(found)) if found else ()
+        sizes = [np.bincount(own + 1) / len(own) for own in found]
         return [
-            (
-                {
-                    "witness_agreement": float(agreement),
-                    "modularity": 1 - np.sum((np.bincount(own + 1) / len(own)) ** 2),
-                },
-                own,
-            )
-            for agreement, own in zip(self.agreement(np.array(found)) if found else (), found, strict=True)
+            ({"witness_agreement": float(agreement), "modularity": 1 - shares @ shares}, own)
+            for agreement, shares, own in zip(agreements, sizes, found, strict=True)
         ]
 
 

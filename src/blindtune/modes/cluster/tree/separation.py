@@ -27,27 +27,40 @@ def separation(
     sizes = sorted([first.sum(), second.sum()])
     if sizes[0] < FEWEST_ROWS:
         return 1.0
-    contact = _contact(points[first], points[second])
+    contact, bridges = _contact(points[first], points[second])
     hollow = _is_hollow(points[first]) or _is_hollow(points[second])
     p_value = _view(points, first, second, None if hollow else contact, steps, strict)
     away = ((points - contact[0]) ** 2).sum(axis=1)
-    for count in (count for count in CLOSE_UPS if 2 * count <= sizes[1] and p_value > 1e-8):
-        reach = max(np.sort(away[side])[:count][-1] for side in (first, second))
-        near, touching = away <= reach, contact[((contact - contact[0]) ** 2).sum(axis=1) <= reach / 4]
+    reaches = [max(np.sort(away[side])[:n][-1] for side in (first, second)) for n in CLOSE_UPS if 2 * n <= sizes[1]]
+    views = [(away <= reach, contact[((contact - contact[0]) ** 2).sum(axis=1) <= reach / 4]) for reach in reaches]
+    # Where one group wraps around the other, no ball shows a straight valley, but a tube across the gap does.
+    views += [(_across(points, *bridge), bridge.mean(axis=0, keepdims=True)) for bridge in bridges]
+    for near, touching in views:
+        if p_value < 1e-8 or min(first[near].sum(), second[near].sum()) < FEWEST_ROWS:
+            continue
         own = _view(points[near], first[near], second[near], touching, (steps[0], steps[1][near]), strict)
         # The clustering could have put the border in as many places as such neighbourhoods fit into the groups.
         p_value = min(p_value, own * sum(sizes) / (first | second)[near].sum())
     return float(min(1.0, CHOICES * p_value))
 
 
-def _contact(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Points midway between the groups where they come closest, the closest first."""
+def _across(points: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The rows in a tube that is as wide as the way from `start` to `end`, and three times as long."""
+    centred, length = points - (start + end) / 2, max(np.linalg.norm(end - start), 1e-300)
+    along = centred @ (end - start) / length
+    return np.asarray((abs(along) <= 1.5 * length) & ((centred**2).sum(axis=1) - along**2 <= length**2 / 4))
+
+
+def _contact(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points midway between the groups where they come closest, the closest first; and two pairs of rows across."""
     few, many = (own[:: 1 + len(own) // 600] for own in sorted([first, second], key=len))
     distances = cdist(few, many, "sqeuclidean")
     nearest = np.argpartition(distances, FEWEST_ROWS - 1)[:, :FEWEST_ROWS]
     order = np.argsort(np.take_along_axis(distances, nearest, 1).max(axis=1), kind="stable")
     closest = order[: np.clip(len(few) // 5, 3, 10)]
-    return (few[closest] + many[nearest[closest]].mean(axis=1)) / 2
+    ends = closest[[0, -1]]  # the very closest may be a stray
+    bridges = np.stack([few[ends], many[nearest[ends, -1]]], axis=1)
+    return (few[closest] + many[nearest[closest]].mean(axis=1)) / 2, bridges
 
 
 def _view(

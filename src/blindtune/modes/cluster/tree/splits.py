@@ -50,7 +50,8 @@ def separation_space(
         points, moved = axes.transform(points), axes.transform(moved)
     places = ((matrix[:, stepped] - base[stepped]) / step[stepped]).astype(np.float32)
     # From one category to another, two of its flags change at once.
-    return points, ((moved[:-1] - moved[-1]) * (1 + np.isin(places, (0, 1)).all(axis=0))[:, None], places)
+    flags = np.reshape(np.isin(places, (0, 1)).all(axis=0), (-1, 1))
+    return points, ((moved[:-1] - moved[-1]) * (1 + flags), places)
 
 
 @dataclass(frozen=True)
