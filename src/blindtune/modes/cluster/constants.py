@@ -39,6 +39,8 @@ DISTINCT = 0.8
 """Labels whose ARI is under this are another answer, and may be another level."""
 LEVEL_SCORE = 0.7
 """Another level needs this share of the winner's score."""
+UNANIMOUS = 0.95
+"""Groups that are merely far apart can be joined in any order, so a joining needs the witnesses to agree."""
 
 # The test of separation
 

@@ -113,18 +113,21 @@ async def _clumps(
     trials = [
         trial for trial in distinct(ranked) if trial.metrics["noise_fraction"] > 2 / 3 and trial.metrics["n_groups"]
     ]
-    tested = await all_in_order(_tested(fits, scorer, trial) for trial in trials[:SHORTLIST])
+    count = SHORTLIST if rivals else len(trials)  # where `noise` is fixed, clumps are all that is asked for
+    tested = await all_in_order(_tested(fits, scorer, trial) for trial in trials[:count])
     if not (clear := [own for own in tested if own.best_split <= level]):
         return []
     # The most clumps that stand clear win; of equally many, the most typical outline.
-    typical = {id(own): fmean(adjusted_rand(own.labels, other.labels) for other in clear) for own in clear}
-    clear.sort(key=lambda own: (sum(1 if s.p_value > level else -1 for s in own.splits), -typical[id(own)]))
-    between = np.all([own.labels < 0 for own in clear[:3]], axis=0)
+    counts = [sum(1 if split.p_value <= level else -1 for split in own.splits) for own in clear]
+    most = [own for own, count in zip(clear, counts, strict=True) if count == max(counts)]
+    most = [own for own in most if not scorer.protocol.recipe(own.trial.params).umap] or most  # a map blurs clumps
+    best = max(most, key=lambda own: fmean(adjusted_rand(own.labels, other.labels) for other in most))
+    between = np.all([own.labels < 0 for own in (best, *clear[:3])], axis=0)
     for rival in sorted(rivals, key=lambda own: -own.parted(level)):
         field = await _tested(fits, scorer, rival.trial, among=between)
         if field.has_gaps(level):
             return []
-    return clear[:1]
+    return [best]
 
 
 async def _refitted(fits: Fits, scorer: Scorer, candidate: Candidate) -> Finalist:

@@ -7,7 +7,7 @@ import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.metrics.groups import adjusted_rands, by_size, contingency
-from blindtune.model import Metrics
+from blindtune.modes.cluster.constants import UNANIMOUS
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
 
@@ -30,20 +30,17 @@ class Witnesses:
         best = np.maximum.reduceat(found[:, : sum(sizes)], np.cumsum([0, *sizes[:-1]]), axis=1).mean(axis=1)
         return (best + 2 * found[:, sum(sizes) :].mean(axis=1)) / 3 if self.shapes else best
 
-    def joinings(self, labels: np.ndarray) -> list[tuple[Metrics, np.ndarray]]:
-        """These groups, joined as each coarser witness has them. Their sizes stand in for the modularity."""
+    def joinings(self, labels: np.ndarray) -> list[np.ndarray]:
+        """The ways to join these groups on which nearly all coarser witnesses agree, the finest first."""
         panels = [
-            [by_size(np.append(contingency(labels, own)[1:].argmax(axis=1), -1)[labels]) for own in coarser]
+            np.array([by_size(np.append(contingency(labels, own)[1:].argmax(axis=1), -1)[labels]) for own in coarser])
             for panel in self.panels
             if (coarser := [own for own in panel if 0 < own.max() < labels.max()])
         ]
-        found = list({own.tobytes(): own for panel in panels for own in panel}.values())
-        agreements = Witnesses([np.array(panel) for panel in panels], []).agreement(np.array(found)) if found else ()
-        sizes = [np.bincount(own + 1) / len(own) for own in found]
-        return [
-            ({"witness_agreement": float(agreement), "modularity": 1 - shares @ shares}, own)
-            for agreement, shares, own in zip(agreements, sizes, found, strict=True)
-        ]
+        if not panels:
+            return []
+        found = np.unique(np.vstack(panels), axis=0)
+        return sorted(found[Witnesses(panels, []).agreement(found) > UNANIMOUS], key=lambda own: -own.max())
 
 
 async def call_witnesses(fits: Fits, views: Sequence[View], few_columns: bool) -> Witnesses:

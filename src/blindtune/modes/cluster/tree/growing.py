@@ -8,7 +8,7 @@ import numpy as np
 from blindtune.contracts import Fits, all_in_order
 from blindtune.maps.stored import Map
 from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups
-from blindtune.model import Metrics, Params, Trial
+from blindtune.model import Params, Trial
 from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.constants import (
     DIMENSIONS,
@@ -23,7 +23,7 @@ from blindtune.modes.cluster.predict import Known
 from blindtune.modes.cluster.search import tasks as search_tasks
 from blindtune.modes.cluster.search.finalists import distinct
 from blindtune.modes.cluster.search.rows import Context, View
-from blindtune.modes.cluster.search.scoring import WITNESSED, Scorer
+from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import steadying, tasks
 from blindtune.modes.cluster.tree.levels import Layer, nest, parents
@@ -146,16 +146,11 @@ class Grower:
         if not scorer.protocol.witnessed:
             return [(trial, await scorer.labels(self._fits, trial.params)) for trial in alike[: len(alike) // 4]]
         least = LEVEL_SCORE * (self._winner.score or 0.0)
-        answers: list[tuple[Metrics, Trial | None, np.ndarray]] = [
-            (trial.metrics, trial, await scorer.labels(self._fits, trial.params))
-            for trial in alike
-            if (trial.score or 0.0) >= least
-        ]
+        good = [trial for trial in alike if (trial.score or 0.0) >= least]
+        good.sort(key=lambda trial: -round((trial.score or 0.0) * trial.metrics["witness_agreement"], 2))
         # A map puts its islands anywhere, so only the witnesses can tell which groups belong together.
         joinings = [] if in_field else (await scorer.witnesses(self._fits)).joinings(labels)
-        answers += [(metrics, None, own) for metrics, own in joinings if WITNESSED.score(metrics) >= least]
-        answers.sort(key=lambda own: -round(WITNESSED.score(own[0]) * own[0]["witness_agreement"], 2))
-        return [answer[1:] for answer in answers]
+        return [*((None, own) for own in joinings[:1]), *[(t, await scorer.labels(self._fits, t.params)) for t in good]]
 
     async def _look_inside(self, labels: np.ndarray, distances: np.ndarray) -> np.ndarray | None:
         """The searched rows' groups, divided where a fit on more of a group's rows finds a gap."""

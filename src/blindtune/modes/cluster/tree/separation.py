@@ -46,7 +46,7 @@ def separation(
 
 def _across(points: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The rows in a tube that is as wide as the way from `start` to `end`, and three times as long."""
-    centred, length = points - (start + end) / 2, max(np.linalg.norm(end - start), 1e-300)
+    centred, length = points - (start + end) / 2, max(float(np.linalg.norm(end - start)), 1e-300)
     along = centred @ (end - start) / length
     return np.asarray((abs(along) <= 1.5 * length) & ((centred**2).sum(axis=1) - along**2 <= length**2 / 4))
 
