@@ -61,7 +61,10 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     if len(in_field) == len(ranked):
         leading = await _clumps(fits, scorer, in_field, [], level) or leading
     elif leading[0].trial.metrics["witness_agreement"] < DISTINCT:
-        leading = await _clumps(fits, scorer, in_field, tested, level) or leading
+        # Calling most rows noise is a strong claim, so the same clumps must come back in new fits.
+        clumps = await _clumps(fits, scorer, in_field, tested, level)
+        if clumps and ((await _refitted(fits, scorer, clumps[0])).stability or 0.0) >= DISTINCT:
+            leading = clumps
     finalists = await all_in_order(_refitted(fits, scorer, own) for own in leading[:top])
     finalists.sort(key=lambda own: -(own.merit or 0.0))
     return Choice(
