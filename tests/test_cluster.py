@@ -116,6 +116,11 @@ def test_clumps_are_found_and_their_field_stays_noise(default, settings):
     assert len({np.median(found[classes == clump]) for clump in range(3)} - {-1}) == 3
 
 
+def test_a_category_that_goes_with_the_groups_does_not_hide_their_gaps(default):
+    done = default(FRAME.assign(site=np.array(["north", "east", "south"])[CLASSES]))
+    assert (done.summary["verdict"], done.summary["n_groups"]) == ("groups", 3)
+
+
 def test_groups_within_groups_become_levels(default, tmp_path):
     rng, fine = np.random.default_rng(0), np.arange(480) % 6
     frame = pd.DataFrame(rng.normal(size=(480, 12)) + 9 * np.eye(12)[fine] + 40 * np.eye(12)[6 + fine // 3]).add_prefix(

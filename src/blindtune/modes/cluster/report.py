@@ -105,7 +105,10 @@ class ClusterStory(Story):
             yield f"The last {counted(found.rare_groups, 'group')}, too rare for the sample, showed among all rows."
         if len(found.levels) > 1:
             counts = ", ".join(str(len(level.groups)) for level in found.levels)
-            yield f"The groups nest in {len(found.levels)} levels, of {counts} groups. cluster is level {found.level}."
+            yield (
+                f"The groups nest in {len(found.levels)} levels, of {counts} groups. cluster is level {found.level}. "
+                "Other levels may cut where there is no gap: see their p-values."
+            )
 
     def _refit_line(self) -> Iterator[str]:
         found, counts = self._found, self._found.refit_counts

@@ -6,7 +6,7 @@ groups have no straight valley, so the same is asked again of ever fewer rows ar
 """
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 from scipy.spatial.distance import cdist
 
 from blindtune.modes.cluster.constants import CHOICES, CLOSE_UPS, HOLLOW, RIDGE, ROWS_PER_AXIS, TUBE
@@ -30,6 +30,11 @@ def separation(
     contact, bridges = _contact(points[first], points[second])
     hollow = _is_hollow(points[first]) or _is_hollow(points[second])
     p_value = _view(points, first, second, None if hollow else contact, steps, strict)
+    # A category that goes with the groups draws the line to itself and is blurred, so the others are asked alone.
+    if 0 < len(steps[0]) < points.shape[1] and p_value > 1e-8:
+        smooth = points @ linalg.null_space(steps[0])
+        alone = separation(smooth, first, second, (np.zeros((0, smooth.shape[1])), steps[1][:, :0]), strict)
+        p_value = min(p_value, alone / CHOICES)
     away = ((points - contact[0]) ** 2).sum(axis=1)
     reaches = [max(np.sort(away[side])[:n][-1] for side in (first, second)) for n in CLOSE_UPS if 2 * n <= sizes[1]]
     views = [(away <= reach, contact[((contact - contact[0]) ** 2).sum(axis=1) <= reach / 4]) for reach in reaches]
