@@ -46,8 +46,9 @@ def test_another_index_is_another_study(study):
 
 def test_groups_markers_and_the_notebook_view_keep_text_as_text(study):
     done = study(FRAME.rename(columns={"x0": "=<b>x"}), **DIRECT)
-    assert done.groups().query("level == 1")["size"].tolist() == [30] * 3
-    assert {*done.markers().query("rank == 1")["feature"]} == {"=<b>x", "x1", "x2"}
+    level = f"level == {done.summary['level']}"
+    assert done.groups().query(level)["size"].tolist() == [30] * 3
+    assert {*done.markers().query(f"rank == 1 and {level}")["feature"]} == {"=<b>x", "x1", "x2"}
     assert "high =&lt;b&gt;x" in done._repr_html_() and "<b>" not in done._repr_html_()
 
 
