@@ -247,7 +247,7 @@ def test_a_study_of_cells_in_memory_resumes_and_places_new_ones(study):
     done = study(cells())
     assert adjusted_rand_score(done.labels()["cluster"], TYPES) > 0.95
     placed = blindtune.resume(done.path, n_trials=4).apply(cells()[:30, ::-1])
-    assert placed.reset_index()["obs_names"][0] == "c0" and adjusted_rand_score(placed["cluster"], TYPES[:30]) == 1
+    assert placed.index[0] == "c0" and adjusted_rand_score(placed["cluster"], TYPES[:30]) == 1
 
 
 def test_labels_in_memory_may_have_holes():
