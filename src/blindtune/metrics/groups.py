@@ -105,3 +105,8 @@ def prediction_scores(labelings: Sequence[np.ndarray], fitted: Sequence[np.ndarr
         comparable = min(count_groups(placed[both]), count_groups(own[both])) >= 2
         agreements.append(max(0.0, adjusted_rand(placed[both], own[both])) if comparable else 0.0)
     return float(np.mean(agreements)), float(np.mean(coverages))
+
+
+def majority(labels: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """For each group, the label that most of its rows have in `other`. A last -1 lets noise index it too."""
+    return np.append(contingency(labels, other)[1:].argmax(axis=1) - 1, -1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
-from blindtune.metrics.groups import adjusted_rands, by_size, contingency
+from blindtune.metrics.groups import adjusted_rands, by_size, majority
 from blindtune.modes.cluster.constants import UNANIMOUS
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
@@ -33,7 +33,7 @@ class Witnesses:
     def joinings(self, labels: np.ndarray) -> list[np.ndarray]:
         """The ways to join these groups on which nearly all coarser witnesses agree, the finest first."""
         panels = [
-            np.array([by_size(np.append(contingency(labels, own)[1:].argmax(axis=1), -1)[labels]) for own in coarser])
+            np.array([by_size(majority(labels, own)[labels] + (labels >= 0)) for own in coarser])
             for panel in self.panels
             if (coarser := [own for own in panel if 0 < own.max() < labels.max()])
         ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.maps.stored import Map
-from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups
+from blindtune.metrics.groups import adjusted_rand, by_size, count_groups, majority
 from blindtune.model import Params, Trial
 from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.constants import (
@@ -114,9 +114,7 @@ class Grower:
         best = min(clearest(adjusted(own)) for own in splits)
         level = 1 + next(depth for depth, layer in enumerate(layers) if layer is first)
         known = Known(
-            tree=np.array(
-                [np.append(contingency(levels[-1], own)[1:].argmax(axis=1) - 1, -1) for own in levels], np.int32
-            ),
+            tree=np.array([majority(levels[-1], own) for own in levels], np.int32),
             level=level,
             labels=levels[-1],
             confidence=steadying.confidence(labels, refits),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups
+from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups, majority
 from blindtune.model import Trial
 from blindtune.modes.cluster.constants import DISTINCT
 from blindtune.modes.cluster.placing import fill_noise
@@ -44,7 +44,7 @@ def nest(
 
 def _between(drawn: np.ndarray, coarser: np.ndarray, finer: np.ndarray) -> np.ndarray:
     """Each finer group goes whole to the drawn group that holds most of it, and no group crosses a coarser border."""
-    joined = np.append(contingency(finer, drawn)[1:].argmax(axis=1), -1)[finer]
+    joined = majority(finer, drawn)[finer] + 1
     return by_size(np.where(finer < 0, -1, joined * (coarser.max() + 1) + coarser))
 
 
