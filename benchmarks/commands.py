@@ -1,36 +1,52 @@
-"""Seconds and peak memory of each command, and of the estimator, on planted groups of several sizes."""
+"""Seconds and peak memory of each command and interface, and of a run on each kind of input, at several sizes."""
 
 import argparse
+import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+import inputs
 import measuring
-import synthetic
 from measuring import BLINDTUNE, print_header, print_row
 
-ESTIMATOR = "import sys, blindtune, pandas; blindtune.ClusterSearch().fit(pandas.read_parquet(sys.argv[1]))"
+PYTHON = [sys.executable, "-c"]
+READ = "import sys, blindtune, pandas; frame = pandas.read_parquet(sys.argv[1]); "
+BROWSER = [
+    shutil.which("chromium") or "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+    "--disable-background-networking", "--disable-component-update", "--disable-sync",
+    *["--no-sandbox"] * (os.geteuid() == 0),
+]  # fmt: skip
 
 
-def commands(table, work):
+def commands(table, options, work):
     study = work / "study"
     return {
-        "run": [*BLINDTUNE, "run", table, "--out", study],
-        "estimator": [sys.executable, "-c", ESTIMATOR, table],
-        "resume": [*BLINDTUNE, "resume", study],
-        "report": [*BLINDTUNE, "report", study],
+        "run": [*BLINDTUNE, "run", table, *options, "--out", study],
         "apply": [*BLINDTUNE, "apply", study, table, "--out", work / "placed.csv"],
         "export": [*BLINDTUNE, "export", study, "--to", work / "all.parquet"],
-        "embedding mode": [*BLINDTUNE, "run", table, "--mode", "embedding", "--out", work / "map"],
+        "resume": [*BLINDTUNE, "resume", study],
+        "report": [*BLINDTUNE, "report", study],
+        "map.html": [*BROWSER, f"--user-data-dir={work}/browser", f"--screenshot={work}/map.png", study / "map.html"],
+        "API": [*PYTHON, READ + "blindtune.run(frame, sys.argv[2]).labels()", table, work / "api"],
+        "estimator": [*PYTHON, READ + "blindtune.ClusterSearch().fit(frame)", table],
+        "embedding mode": [*BLINDTUNE, "run", table, *options, "--mode", "embedding", "--out", work / "map"],
     }
 
 
 if __name__ == "__main__":
+    names = list(commands(Path(), [], Path()))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", type=int, default=[200, 5_000, 200_000])
-    print_header("rows", *commands(Path(), Path()))
-    for rows in parser.parse_args().rows:
-        with tempfile.TemporaryDirectory() as scratch:
-            table = measuring.save(Path(scratch) / "planted.parquet", synthetic.planted(rows)[0])
-            costs = [measuring.watched(*command) for command in commands(table, Path(scratch)).values()]
-        print_row(f"{rows:,}", *(f"{cost.seconds:.1f} s, {cost.total_gb:.1f} GB" for cost in costs))
+    parser.add_argument("--inputs", nargs="+", choices=inputs.KINDS, default=["narrow", "wide"])
+    parser.add_argument("--commands", nargs="+", choices=names, default=names, help="the API reads only Parquet")
+    arguments = parser.parse_args()
+    print_header("input", "rows", *arguments.commands)
+    for kind in arguments.inputs:
+        for rows in arguments.rows:
+            with tempfile.TemporaryDirectory() as scratch:
+                table, *options = inputs.KINDS[kind](Path(scratch), rows)
+                own = commands(table, options, Path(scratch))
+                costs = [measuring.watched(*own[name]) for name in arguments.commands]
+            print_row(kind, f"{rows:,}", *(f"{cost.seconds:.1f} s, {cost.total_gb:.1f} GB" for cost in costs))

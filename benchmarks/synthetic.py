@@ -7,7 +7,7 @@ from sklearn.datasets import make_s_curve
 
 KINDS = (
     "round", "correlated", "uniform", "skewed", "heavy_tailed", "ratings", "binary", "counts", "rounded", "simplex",
-    "clipped", "banana", "curved_band", "s_curve",
+    "clipped", "banana", "curved_band", "s_curve", "words",
 )  # fmt: skip
 SHAPES = ((60, 4), (200, 10), (500, 2), (300, 50), (1000, 5))
 
@@ -33,6 +33,9 @@ def structureless(kind, rows, columns, seed):
     if kind == "counts":  # one population, at uneven depths
         counts = rng.poisson(np.exp(rng.normal(0, 0.6, (rows, 1)) + rng.normal(-0.3, 1.2, max(30, 5 * columns))))
         return np.log1p(1e4 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+    if kind == "words":  # short texts on one topic
+        usage = 1 / np.arange(1, 50 * columns + 1)
+        return rng.poisson(usage / usage.sum() * rng.lognormal(2.5, 0.7, (rows, 1))).astype(float)
     if kind == "rounded":
         return np.column_stack([np.clip(np.round(3 * normal[:, 0]), -9, 9), normal[:, 1:]])
     if kind == "simplex":

@@ -7,8 +7,9 @@ import pytest
 import synthetic
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import combine_pvalues
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import make_circles, make_moons, make_s_curve
 from sklearn.linear_model import Ridge
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
@@ -21,7 +22,7 @@ from blindtune.modes.cluster.null.verdict import against_copies, judge
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import separation, steadying
 from blindtune.modes.cluster.tree.levels import Layer, nest
-from blindtune.modes.cluster.tree.splits import Tester, adjusted, clearest, joined, separation_space
+from blindtune.modes.cluster.tree.splits import Split, Tester, adjusted, clearest, joined, separation_space, together
 
 Tester.__test__ = False
 
@@ -29,7 +30,7 @@ Tester.__test__ = False
 def splits(matrix, labels):
     points, steps = separation_space(matrix, "standard", matrix.shape[1], "euclidean")
     return adjusted(
-        Tester(points, steps, neighbors.neighbors_within(points, 15)[0], np.arange(len(points))).splits(labels), TRIES
+        Tester(points, steps, neighbors.neighbors_within(points, 15), np.arange(len(points))).splits(labels), TRIES
     )
 
 
@@ -53,6 +54,16 @@ def test_no_cut_through_one_cloud_passes_although_it_was_chosen_on_the_same_rows
 )
 def test_a_real_gap_passes(table):
     assert clearest(splits(*table)) < 0.01
+
+
+def test_the_fold_of_one_sheet_is_no_gap():
+    matrix, along = make_s_curve(1500, noise=0.05, random_state=0)
+    assert min(clearest(splits(matrix, (along > cut).astype(int))) for cut in (-3.5, -2, 0, 2, 3.5)) > 0.05
+
+
+def test_many_weak_splits_count_together():
+    weak = [Split(first=n, second=n + 1, p_value=0.05, rows=20, tie=0) for n in range(30)]
+    assert clearest(adjusted(weak)) == 1 and together(weak) == pytest.approx(combine_pvalues([0.05] * 30).pvalue)
 
 
 def test_leiden_does_not_depend_on_what_a_worker_did_before():
@@ -101,7 +112,14 @@ def test_any_answers_become_nested_levels_that_keep_the_first(found):
 def test_steadying_outvotes_each_fits_own_mistakes():
     rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], [90, 60, 30])
     fits = [rng.permutation(3)[np.where(rng.random(180) < 0.1, rng.integers(3, size=180), truth)] for _ in range(9)]
-    assert steadying.steadied([*fits, np.zeros(180, int)]).tolist() == truth.tolist()
+    assert steadying.steadied(np.array([*fits, np.zeros(180, int)]), np.ones(10)).tolist() == truth.tolist()
+
+
+def test_a_better_fit_is_not_outvoted_by_fits_that_merge_its_groups():
+    truth = np.repeat([0, 1, 2], [90, 60, 30])
+    fits = np.array([truth, np.minimum(truth, 1), np.minimum(truth, 1)])
+    assert steadying.steadied(fits, np.ones(3)).max() == 1
+    assert steadying.steadied(fits, np.array([0.8, 0.6, 0.6])).tolist() == truth.tolist()
 
 
 def test_recurrence_and_confidence_by_hand():
@@ -126,7 +144,7 @@ def test_the_verdict_follows_its_p_value(p_value, best_split, nulls, expected):
         return nulls[number]
 
     own = Cluster(copies=len(nulls) or None)
-    found = asyncio.run(judge(p_value, best_split, lambda: against_copies(0.9, search_null, own), own))
+    found = asyncio.run(judge(p_value, best_split, False, lambda: against_copies(0.9, search_null, own), own))
     assert (found.verdict, found.p_value, len(found.copies.nulls) if found.copies else 0) == expected
 
 

@@ -17,17 +17,16 @@ VARIABLE_GENES = 2_000
 FITTED_CELLS = 10_000
 FEWEST_COMPONENTS = 20
 MOST_COMPONENTS = 50
-CLIP = 10
+DEPTH = 10_000
+"""The total that each cell is scaled to, as is usual in the field."""
 BLOCK_CELLS = 2_000
 
 
-def usual_depth(matrix: Any) -> float:
-    """Plain. The median total of a cell, if these are raw counts; 0 if they are normalised already."""
+def usual_depth(matrix: Any) -> int:
+    """What each cell is to be scaled to, if these are raw counts; 0 if they are normalised already."""
     some = matrix.data[:: 1 + matrix.nnz // 1_000_000]
-    totals = np.concatenate([block.sum(axis=1, dtype=float) for block in in_blocks(matrix)])
     # Estimated counts and counts per million are not whole, but they are far larger than any logarithm.
-    raw = some.any() and not (some < 0).any() and (not (some % 1 > 0).any() or (some > 30).any())
-    return float(np.median(totals[totals > 0])) if raw else 0
+    return DEPTH * bool(some.any() and not (some < 0).any() and (not (some % 1 > 0).any() or (some > 30).any()))
 
 
 def in_blocks(matrix: Any) -> Iterator[Any]:
@@ -61,28 +60,24 @@ def fitted_cells(matrix: Any, depth: float) -> Any:
     return logged(matrix[order[:: -(-len(order) // FITTED_CELLS) or 1]], depth)
 
 
-def fit_components(cells: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Plain. The genes' centres and spreads, the components' loadings, and their variances."""
+def fit_components(cells: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Plain. The genes' centres, the components' loadings, and their variances.
+
+    Genes are not standardised, which would make the noise of rare ones as loud as the markers.
+    """
     from sklearn.decomposition import PCA
 
-    values = cells.toarray()
-    # Full standardising would make the noise of rare genes as loud as the markers.
-    centre, spread = values.mean(axis=0), np.sqrt(values.std(axis=0))
-    spread[spread == 0] = 1
-    count = min(MOST_COMPONENTS, min(values.shape) - 1)
-    model = PCA(count, svd_solver="randomized", iterated_power=7, random_state=0).fit(
-        ((values - centre) / spread).clip(-CLIP, CLIP)
-    )
-    return centre, spread, model.components_.T, model.explained_variance_
+    count = min(MOST_COMPONENTS, min(cells.shape) - 1)
+    model = PCA(count, svd_solver="randomized", iterated_power=7, random_state=0).fit(cells.toarray())
+    return model.mean_, model.components_.T, model.explained_variance_
 
 
 def project(matrix: Any, present: list[str], genes: list[str], depth: float, *fitted: np.ndarray) -> np.ndarray:
     """Plain. NaN for a cell that has no counts."""
-    centre, spread, loadings = fitted
+    centre, loadings = fitted
     parts = []
     for block in in_blocks(matrix):
-        values = by_name(logged(block, depth), present, genes).toarray()
-        scores = ((values - centre) / spread).clip(-CLIP, CLIP) @ loadings
+        scores = by_name(logged(block, depth), present, genes) @ loadings - centre @ loadings
         parts.append(np.where((abs(block).sum(axis=1) > 0)[:, None], scores, np.nan).astype(np.float32))
     return np.concatenate(parts)
 
@@ -90,8 +85,8 @@ def project(matrix: Any, present: list[str], genes: list[str], depth: float, *fi
 def read_counts(path: str | Path, layer: str, genes: list[str], depth: float, count: int) -> np.ndarray:
     """Plain. The principal components of the study's variable genes."""
     matrix, present = read_matrix(path, layer)
-    centre, spread, loadings, _ = fit_components(by_name(fitted_cells(matrix, depth), present, genes))
-    return project(matrix, present, genes, depth, centre, spread, loadings[:, :count].copy())
+    centre, loadings, _ = fit_components(by_name(fitted_cells(matrix, depth), present, genes))
+    return project(matrix, present, genes, depth, centre, loadings[:, :count].copy())
 
 
 class Genes(Value):
@@ -99,7 +94,6 @@ class Genes(Value):
     genes: list[str]
     depth: float
     centre: np.ndarray
-    spread: np.ndarray
     loadings: np.ndarray
 
     @property
@@ -114,7 +108,7 @@ class Genes(Value):
         if bool(usual_depth(counts.matrix)) != bool(self.depth):
             was = "raw counts" if self.depth else "normalised values"
             raise InputError(f"{table.source}: the study had {was}, and this has not. Name another data.layer.")
-        return project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.spread, self.loadings)
+        return project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.loadings)
 
     def recipe(self, data: Data) -> Recipe:
         arguments = {"layer": data.layer or "X", "genes": self.genes, "depth": self.depth}
@@ -127,18 +121,17 @@ def encode_counts(table: Table, counts: Counts, data: Data) -> Encoded[Genes]:
     places = _variable_genes(cells, _allowed(table, counts, data)) if cells.shape[0] else np.empty(0, int)
     if min(cells.shape[0], len(places)) < 3:
         raise InputError(f"{table.source}: {cells.shape[0]} cells have counts and {len(places)} genes vary; too few.")
-    centre, spread, loadings, variances = fit_components(cells[:, places])
+    centre, loadings, variances = fit_components(cells[:, places])
     # Components of noise alone have nearly equal variances.
     count = min(len(variances), max(FEWEST_COMPONENTS, int((variances > 1.5 * variances[-1]).sum())))
     genes = [counts.genes[place] for place in places]
-    coding = Genes(genes=genes, depth=depth, centre=centre, spread=spread, loadings=loadings[:, :count].copy())
-    steps = (
-        f"Scaled each cell to {depth:,.0f} counts, took log(1 + x),"
-        if depth
-        else "Took the values as normalised already,"
-    )
+    coding = Genes(genes=genes, depth=depth, centre=centre, loadings=loadings[:, :count].copy())
     matrix = coding.encode(table)
-    notes = [f"{steps} and divided each variable gene by the root of its standard deviation."]
+    notes = [
+        f"Scaled each cell to {depth:,} counts, and took log(1 + x)."
+        if depth
+        else "Took the values as normalised already."
+    ]
     notes += [f"Left out {empty:,} cells that have no counts."] if (empty := np.isnan(matrix[:, 0]).sum()) else []
     used = f"{count} principal components of the {len(genes):,} most variable of {len(counts.genes):,} genes"
     names = [f"PC{number}" for number in range(1, count + 1)]

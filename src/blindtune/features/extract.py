@@ -55,15 +55,6 @@ class Features:
     def recipe(self) -> Recipe:
         return self.encoder.coding.recipe(self.encoder.data)
 
-    @property
-    def blocks(self) -> np.ndarray:
-        """Columns with the same number here come from one column of the table, so a shuffle moves them together."""
-        coding, numbers = self.encoder.coding, np.arange(len(self.names))
-        if not isinstance(coding, Columns):
-            return numbers
-        first = np.searchsorted(coding.blocks, coding.blocks)
-        return np.unique(np.where(numbers < self.n_measures, numbers, first), return_inverse=True)[1]
-
 
 def extract_features(table: Table, data: Data, embedder: Embedder | None = None) -> Features:
     reserved = _reserved(table, data)

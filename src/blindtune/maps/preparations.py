@@ -12,6 +12,7 @@ SCALINGS = {
     "range": "each column scaled to its range",
     "asinh": "skewed columns drawn in by asinh, and all standardised",
     "peaks": "the columns standardised, with those that have several peaks weighted up",
+    "root": "the square roots of the columns",
     "none": "the columns on their own scale",
 }
 STEPS = {
@@ -19,9 +20,12 @@ STEPS = {
     "components": f"reduced to at most {COMPONENTS} principal components",
     "cosine": "with each row scaled to unit length, so that only its direction counts",
 }
-PREPARATIONS = [
-    scaling + steps for scaling in SCALINGS for steps in ("", "+local", "+cosine", "+components", "+components+cosine")
-]
+ENDINGS = ("", "+local", "+cosine", "+components", "+components+cosine", "+cosine+components")
+PREPARATIONS = [scaling + steps for scaling in SCALINGS for steps in ENDINGS]
+FOR_COUNTS = ["root+cosine", "root+cosine+components", "none+cosine", "standard+components+cosine"]
+"""Among sparse counts, a row's length tells only how much was counted, and standardising blows up rare columns."""
+SPARSE = 0.6
+"""The share of zeros from which a wide table is taken for counts."""
 FEW = 8
 """Where at most one column in this many has several peaks, the others would drown it."""
 WIDE = 16
@@ -40,7 +44,7 @@ def plain_preparation(features: Features, data: Data) -> str:
 
 
 def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> list[str]:
-    """The plain one first. A stated scaling is the only scaling, and a stated metric the only distance."""
+    """A stated scaling is the only scaling, and a stated metric the only distance."""
     plain, measures = plain_preparation(features, data), matrix[:, : features.n_measures]
     if data.metric not in (None, "euclidean"):
         return [plain]
@@ -48,6 +52,8 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     free, mixed = data.scaling is None and plain == "standard", features.n_measures < matrix.shape[1]
     own_scale = "none" if free and not mixed else plain
     one_sided = own_scale == "none" and matrix.shape[1] > 2 and (matrix >= 0).all() and data.metric is None
+    if one_sided and free and matrix.shape[1] >= WIDE and np.mean(matrix == 0) > SPARSE:
+        return FOR_COUNTS
     peaked = free and 0 < FEW * peaked_columns(measures).sum() <= features.n_measures
     wanted = {
         plain: True,

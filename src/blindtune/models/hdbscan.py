@@ -47,12 +47,13 @@ def cut_map(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarra
 
     @cache
     def condensed(min_cluster_size: int, min_samples: int) -> Any:
-        return condense_tree(tree(min_samples), min_cluster_size)
+        own = condense_tree(tree(min_samples), min_cluster_size)
+        return own, compute_stability(own)
 
     for cut in cuts:
         if cut["min_cluster_size"] > len(embedding):
             yield np.full(len(embedding), -1, np.int32)
             continue
-        own = condensed(cut["min_cluster_size"], cut["min_samples"])
+        own, stability = condensed(cut["min_cluster_size"], cut["min_samples"])
         selection = {name: cut[name] for name in SELECTION if name in cut}
-        yield get_clusters(own, compute_stability(own), **selection)[0].astype(np.int32)
+        yield get_clusters(own, dict(stability), **selection)[0].astype(np.int32)  # it writes to the dict

@@ -55,6 +55,10 @@ def _scaler(name: str, measures: np.ndarray) -> Any:
 
     if name == "none":
         return preprocessing.StandardScaler(with_mean=False, with_std=False)
+    if name == "root":
+        return make_pipeline(
+            *(preprocessing.FunctionTransformer(step) for step in (np.abs, np.sqrt)), _scaler("none", measures)
+        )
     if name == "peaks":
         weights = _peak_weights(measures)
         ends = [measures.mean(axis=0), measures.mean(axis=0) + measures.std(axis=0) / weights]

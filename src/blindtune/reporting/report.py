@@ -84,7 +84,7 @@ def _search(record: Record) -> Iterator[Block]:
     yield Heading("The search")
     yield (
         f"{len(searched)} trials ({', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'})"
-        + f" and {swept} further settings that reuse their fits" * (swept > 0)
+        + f" and {swept} further settings, most of which reuse their fits" * (swept > 0)
         + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} "
         f"because {STOP_REASONS[record.stop_reason]}."
     )

@@ -1,6 +1,7 @@
 """The chosen numbers of cluster mode that are no settings, each with its reason.
 
-Those of the preparations are at the top of `models/preprocess.py`, since embedding mode has them too.
+Those of the preparations are at the top of `models/preprocess.py` and `maps/preparations.py`, since embedding mode
+has them too.
 """
 
 # The default search
@@ -15,20 +16,40 @@ DIRECT_COLUMNS = 10
 """Up to this many columns, density means enough for HDBSCAN to be tried without a map."""
 SHAPE_COLUMNS = 3
 """Up to this many columns, groups may be rings and spirals, which only HDBSCAN sees. It then has most of the vote."""
-GROUP_COUNTS = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 40)
-RESOLUTIONS = (0.1, 0.25, 0.6, 1.5)
-"""The sizes at which k-means and mixtures, and Leiden, bear witness. Each gives about a third more groups."""
+SMALLEST_GROUP = 5
+"""hdbscan's own default."""
+SIZES = 7
+"""The values of `min_cluster_size` with which each map is cut. Each is about twice the last."""
+TREES = 4
+"""Each `min_samples` needs a tree of its own, so only this many are tried on a map."""
+PURSUED = 2
+"""The best preparations, which get the second map and the second `min_samples`. The others' hardly ever win."""
+SWEPT_MAPS = 4
+"""In a space of the user's own, or Starfold's, the best maps that are cut again."""
+MIXTURE_AXES = 8
+"""A full covariance for each group needs many rows for each axis."""
+MIXTURE_ROWS = 1_000
+"""Enough for that at the most groups, and mixtures are the dearest witness."""
+GROUP_COUNTS = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22)
+RESOLUTIONS = (0.05, 0.12, 0.3, 0.7, 1.5)
+"""The sizes at which mixtures, and Leiden, bear witness. Each gives about a third more groups."""
+SHARED_NEIGHBORS = 10
+"""Leiden's graph. Few, so that it can see groups of a dozen rows."""
 MODULARITY_WEIGHT = 0.4
 """Every witness agrees on the coarsest split, and modularity alone tears groups up. A little of it finds the level."""
 
 # The finalists
 
-SHORTLIST = 8
-"""The best trials that are tested for gaps, beside the best at each number of groups."""
-GAP_WEIGHT = 0.4
-"""The power of a finalist's support in its merit. Much more would merge classes that touch."""
+RIVAL_SCORE = 0.65
+"""Where the leader has no gap, trials with this share of its score are searched for one."""
 STABILITY_WEIGHT = 0.5
-"""The power of its stability. Coarse groups are always steady, so more would favour them."""
+"""The power of a finalist's stability in its merit. Coarse groups are always steady, so more would favour them."""
+CLUMP_TRIALS = 8
+"""The best cuts of a field that are tested for clumps."""
+CLOUD_ROWS = 500
+"""Fewer rows could hold groups that the test misses, and the witnesses agree on them by chance."""
+CLOUD_AGREEMENT = 0.55
+"""The witnesses seldom agree more than this on how to cut one cloud of that size."""
 CONTRAST = 1.6
 """A clump's rows lie this many times closer together than those around it. A cloud's own core does not."""
 CLUMP_ERRORS = 5
@@ -39,6 +60,8 @@ DISTINCT = 0.8
 """Labels whose ARI is under this are another answer, and may be another level."""
 LEVEL_SCORE = 0.7
 """Another level needs this share of the winner's score."""
+MOST_LEVELS = 4
+"""As many as `labels.csv` has columns for."""
 UNANIMOUS = 0.95
 """Groups that are merely far apart can be joined in any order, so a joining needs the witnesses to agree."""
 
@@ -48,6 +71,15 @@ CHOICES = 300
 """How many tries the choice of a line, a tube and three stretches is worth, as measured on tables without groups."""
 CLOSE_UPS = (10, 30, 120)
 """The rows of each group in the views near their contact: from the fewest that can show a gap, threefold and more."""
+FEWEST_ROWS = 4
+"""On each side of a split. Fewer cannot show a peak."""
+EDGES = (-0.4, 1.4, 28)
+WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20)
+"""The ends of the stretches, on a line that has the groups' medians at 0 and 1, and how many steps one may span."""
+MOST_STEPPED = 500
+"""The coarsest columns whose steps are blurred. Finer ones cannot make a valley."""
+MOST_REPEATS = 20
+"""How often equal rows of flags count in the test. It bounds the cost."""
 HOLLOW = 1.15
 """A group is hollow when its centre is this many times as far from its rows as they are from each other."""
 RIDGE = 0.1
@@ -57,8 +89,11 @@ ROWS_PER_AXIS = 8
 TUBE = 0.8
 """The share of a group's rows that its tube holds."""
 TEST_AXES = 40
+"""The leading axes in which groups are tested. It bounds the cost."""
 TEST_NEIGHBORS = 8
 """Few, so that groups count as neighbours only where they touch."""
+SEAM = 0.12
+"""Two groups are one sheet if this share of their border rows' ties cross over. A cut through one gives 0.2 to 0.3."""
 TRIES = 10
 """How many tries the choice among the finalists is worth. Their splits are much alike, so it is fewer than they are."""
 DOUBT = 0.1
@@ -67,12 +102,17 @@ DOUBT = 0.1
 # Placing rows
 
 VOTERS = 10
+"""They are weighted by their distance, so more would add nothing."""
+NEAREST = 3
+"""A row's spacing is its mean distance from this many nearest rows."""
 REACH = 1.5
 """A row is far beyond this multiple of the spacing within which 99% of a group's own rows lie."""
 REFIT_SHARE = 0.95
 """A refit sees this share of the rows, as a later version of the table might have."""
 SECOND_LOOK = 2_000
 """The rows that are mapped inside a large group, and among those that fit no group."""
+LOOKED_INTO = 8
+"""The most groups that get a second look inside, the largest first. Each costs a map."""
 RARE_ROWS = 15
 """The fewest rows of a group that the second look finds. Fewer could hardly pass the test."""
 ERROR_DRAWS = 20

@@ -14,7 +14,6 @@ class Finalist(Value):
     trial_id: int
     fresh_score: float
     fresh_gap: float | None = None
-    support: float | None = None
     stability: float | None = None
     merit: float | None = None
     behind: float | None = None

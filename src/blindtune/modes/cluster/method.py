@@ -36,9 +36,11 @@ def method_paragraph(record: Record, best: Trial, found: Findings | None) -> str
     )
     subsets = f"the same {folds.n_splits} random subsets of {folds.fraction:.0%} of " * bool(best.fold_summaries)
     sentences = [f"Each setting was fitted with umap-learn and hdbscan on {subsets}{rows}."]
+    if settings_of(best).get("reducer") == "none":
+        sentences.append("The winner needs no map: hdbscan cuts the prepared columns themselves.")
     if "witness_agreement" in best.metrics:
         sentences.append(
-            "Its witness agreement is its mean adjusted Rand index with the closest result of Leiden, k-means and "
+            "Its witness agreement is its mean adjusted Rand index with the closest result of Leiden and of "
             "Gaussian mixtures, over the preparations that were searched."
         )
     if "gap" in best.metrics:
@@ -59,7 +61,9 @@ def _conclusion(found: Findings, best: Trial, own: Cluster) -> list[str]:
         NOISE[settings["noise"]],
     ]
     if own.refine:
-        sentences.append(f"Each row has the group that most of {own.refits + 1} fits of the winner gave it.")
+        sentences.append(
+            f"Of {own.refits + 1} fits of the winner, a good, typical one gave the groups, and all voted on each row."
+        )
     sentences.append(
         "Each group was tested against its nearest sibling for a valley of density along a leave-one-out discriminant, "
         "with a Bonferroni correction over the tree and the choices that were made."

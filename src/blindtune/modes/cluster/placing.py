@@ -4,10 +4,7 @@ import numpy as np
 
 from blindtune.metrics.groups import by_size, vote
 from blindtune.models.neighbors import neighbors_among
-from blindtune.modes.cluster.constants import CLUMP_ERRORS, CONTRAST, REACH, VOTERS
-
-NEAREST = 3
-"""A row's spacing is its mean distance from this many nearest rows."""
+from blindtune.modes.cluster.constants import CLUMP_ERRORS, CONTRAST, NEAREST, REACH, VOTERS
 
 
 def settle_noise(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray], noise: str) -> np.ndarray:
@@ -35,7 +32,7 @@ def _clumps(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray]) -> np.ndar
     """Only the groups that are much denser than the rows around them, less their own sparse rows."""
     distances = graph[1] + 1e-30
     spacing, kept = distances[:, : distances.shape[1] // 2 + 1].mean(axis=1), np.full_like(labels, -1)
-    dimensions = 1 / max(np.median(np.log(distances[:, -1:] / distances).mean(axis=1)), 0.02)  # Levina and Bickel
+    dimensions = local_dimensions(graph[1])
     touches = np.zeros((labels.max() + 2, len(labels)), bool)
     touches[labels[graph[0]], np.arange(len(labels))[:, None]] = True
     for group in range(labels.max() + 1):
@@ -45,7 +42,14 @@ def _clumps(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray]) -> np.ndar
         excess = dimensions * np.log(outer / inner)
         if outer >= CONTRAST * inner and 2 * own.sum() * (excess - 1 + np.exp(-excess)) >= CLUMP_ERRORS**2:
             kept[own & (spacing < inner * (outer / inner) ** (2 / 3))] = group
-    return kept
+    # Ordinary groups are denser than their surroundings too, but not than most of the table.
+    stand_out = kept.max() >= 0 and np.median(spacing) >= CONTRAST * np.median(spacing[kept >= 0])
+    return kept if stand_out else np.full_like(labels, -1)
+
+
+def local_dimensions(distances: np.ndarray) -> float:
+    """Of the sheet or cloud that rows with these distances to their neighbours lie in (Levina and Bickel)."""
+    return float(1 / max(np.median(np.log((distances[:, -1:] + 1e-30) / (distances + 1e-30)).mean(axis=1)), 0.02))
 
 
 def reaches(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -147,7 +147,7 @@ class ClusterStory(Story):
         if not found.earlier_method:
             yield "On any table with these columns, this fits the winner anew with public libraries alone:"
             yield Code("sh", "python reproduce.py TABLE OUT.csv --seed 1")
-        yield "Run in the study folder, this gives embedding.csv, and HDBSCAN's labels as they came."
+        yield "The script below, run in the study folder, gives embedding.csv and HDBSCAN's labels as they came."
         yield Code("python", found.script)
 
     def _groups(self) -> Iterator[Block]:
@@ -196,8 +196,7 @@ class ClusterStory(Story):
         finalists = self._found.finalists
         yield Heading("The finalists on new subsets")
         yield "The best of many noisy scores is too high, so the leaders were fitted again. " + (
-            "Support is the share of the pairs of rows that a gap parts, and stability how far the new fits agree "
-            "with the first. Merit weighs the score by both, and the highest wins."
+            "Stability is how far the new fits agree with the first. The score, weighed by it, is the merit."
             if finalists[0].merit is not None
             else "The best there wins. A gap is a score less the same setting's score on a new null table."
         )

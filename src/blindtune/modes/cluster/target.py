@@ -17,7 +17,14 @@ from blindtune.maps.settings import HDBSCAN_SETTINGS, PREPARATION, pick
 from blindtune.maps.stored import FittedRows
 from blindtune.maps.target import MapTarget
 from blindtune.model import Measurement, Params, Trial
-from blindtune.modes.cluster.constants import DIRECT_COLUMNS, REFIT_SHARE, SHAPE_COLUMNS
+from blindtune.modes.cluster.constants import (
+    DIRECT_COLUMNS,
+    MOST_REPEATS,
+    PURSUED,
+    REFIT_SHARE,
+    SHAPE_COLUMNS,
+    SWEPT_MAPS,
+)
 from blindtune.modes.cluster.findings import Copies
 from blindtune.modes.cluster.labelling import Labeller, Selection
 from blindtune.modes.cluster.null.verdict import against_copies, judge
@@ -33,7 +40,7 @@ from blindtune.modes.cluster.search.scoring import (
     Scorer,
     is_witnessed,
 )
-from blindtune.modes.cluster.search.sweep import sweep
+from blindtune.modes.cluster.search.sweep import sweep, weed
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import tasks
 from blindtune.modes.cluster.tree.growing import Grower
@@ -41,9 +48,6 @@ from blindtune.space import Space
 
 POOL_CELLS = 50_000_000
 FEWEST_FITTED = 10
-MOST_REPEATS = 20
-SWEPT_MAPS = 4
-"""In a space of the user's own, or Starfold's. The default space has few maps, and all are swept."""
 
 
 class ClusterTarget(MapTarget):
@@ -111,16 +115,16 @@ class ClusterTarget(MapTarget):
         chosen: Space | None = config.space
         if chosen is None and own.protocol == "starfold":
             chosen = space.starfold_space(len(sampled), share)
-        self._sweep_maps = 0 if config.run.optimize.sampler in ("grid", "walk") else own.sweep_maps
-        self._sweep_maps = SWEPT_MAPS if self._sweep_maps is None else self._sweep_maps
+        n_maps = 0 if config.run.optimize.sampler in ("grid", "walk") else own.sweep_maps
+        self._sweep = partial(sweep, n_maps=SWEPT_MAPS if n_maps is None else n_maps)
+        defaults: Params = {"n_epochs": own.search_epochs, "init": "spectral"}
         if chosen is None:
             suited = suited_preparations(self.features, config.section(Data), self.features.matrix[sampled])
             direct = len(self.features.names) <= DIRECT_COLUMNS and self.metric == "euclidean"
             chosen = space.default_space(len(sampled), share, suited, direct, config.fixed, own.refine)
-            self.swept, self._sweep_maps = space.SWEPT, own.sweep_maps
-        self.set_space(
-            chosen, space.SETTINGS | PREPARATION, fit_rows, {"n_epochs": own.search_epochs, "init": "spectral"}
-        )
+            self.swept, self._sweep = space.SWEPT, partial(weed, n_maps=own.sweep_maps)
+            defaults["n_neighbors"] = max(chosen.parameters["n_neighbors"].options)
+        self.set_space(chosen, space.SETTINGS | PREPARATION, fit_rows, defaults)
         space.refuse_idle_settings(self.space, self.metric)
 
     def _recipe(self, params: Params) -> space.Recipe:
@@ -142,7 +146,14 @@ class ClusterTarget(MapTarget):
     def planned_fits(self, n_trials: int) -> int:
         own, subsets = self._own, self.config.folds.n_splits
         again = min(own.rescore_top + 1, n_trials) * subsets * (1 + self._rescore_copies) if own.rescore_top else 0
-        return n_trials * self.fits_per_trial * (1 + (own.copies or 0)) + again + own.refits + subsets + 2
+        return (
+            n_trials * self.fits_per_trial * (1 + (own.copies or 0))
+            + again
+            + own.refits
+            + subsets
+            + 2
+            + PURSUED * bool(self.swept)
+        )
 
     @property
     def _rescore_copies(self) -> int:
@@ -158,19 +169,21 @@ class ClusterTarget(MapTarget):
     async def conclude(self, session: Session, search: Searched) -> Outcome:
         fits, own, rows = session.fits, self._own, self._rows
         session.begin("cutting the maps")
-        await sweep(fits, self._scorer, search, self.space, self._sweep_maps)
+        await self._sweep(fits, self._scorer, search, self.space)
         ranked = self.objective.ranked(search.trials)
         session.begin("checking the best settings")
         choice = await self._choose(fits, ranked, search.trials[0])
         winner = choice.winner
         session.begin("refitting the winner, and testing its groups")
         grower = Grower(fits, self._scorer, self._context, winner, own)
-        tree = await grower.grow(ranked)
+        tree = await grower.grow(ranked, choice.clearest or winner)
         session.begin("labelling all rows")
         labelled = await Labeller(fits, grower, self.features, rows, own, self.config.seed).label(tree)
         rarest = min(labelled.rare_p_values, default=1.0)
         copies = partial(self._against_copies, session, search.trials)
-        judgement = await judge(min(tree.p_value, rarest), min(tree.best_split, choice.best_split, rarest), copies, own)
+        judgement = await judge(
+            min(tree.p_value, rarest), min(tree.best_split, choice.best_split, rarest), choice.agreed, copies, own
+        )
 
         _, umap, seed = self._scorer.map_arguments(winner.params, None)
         script = umap_script(umap, seed, self.widest, "hdbscan") + hdbscan_script(
@@ -198,7 +211,7 @@ class ClusterTarget(MapTarget):
             session.begin(f"searching null table {number + 1} of {self._own.copies}")
             scorer = self._new_scorer(f"verdict {number}")
             search = await session.search_again(scorer)
-            await sweep(session.fits, scorer, search, self.space, self._sweep_maps)
+            await self._sweep(session.fits, scorer, search, self.space)
             # A search in which a fit failed is weaker than the table's was, and would flatter it.
             if failed := next((trial for trial in search.trials if trial.status == "failed"), None):
                 raise FitFailed(failed.error or "")
@@ -211,5 +224,5 @@ class ClusterTarget(MapTarget):
         done = [replace(trial, feasible=True) for trial in trials if trial.status == "ok"]
         if not self._protocol.witnessed:
             return max(self.objective.sign * trial.metrics.get("table_score", trial.score or 0.0) for trial in done)
-        tested = await finalists.shortlisted(fits, scorer, self.objective.ranked(done))
+        tested = await finalists.shortlisted(fits, scorer, self.objective.ranked(done), self._own.rescore_top)
         return -math.log10(min(own.best_split for own in tested) + 1e-20)

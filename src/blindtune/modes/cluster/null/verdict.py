@@ -19,7 +19,9 @@ async def against_copies(table: float, search_null: Callable[[int], Awaitable[fl
     return Copies(table=table, nulls=nulls, margin=table - fmean(nulls), p_value=p_value)
 
 
-async def judge(p_value: float, best_split: float, copies: Callable[[], Awaitable[Copies]], own: Cluster) -> Judgement:
+async def judge(
+    p_value: float, best_split: float, agreed: bool, copies: Callable[[], Awaitable[Copies]], own: Cluster
+) -> Judgement:
     """`p_value` is the tree's. Null tables can only take a verdict of groups away."""
     if own.copies == 0 or own.gap_family == "none":
         return Judgement(withheld="none was asked for")
@@ -30,7 +32,7 @@ async def judge(p_value: float, best_split: float, copies: Callable[[], Awaitabl
     if held and held.p_value is not None:
         p_value = max(p_value, held.p_value)
     ahead = not held or own.margin is None or held.margin >= own.margin
-    doubt = best_split <= DOUBT or bool(held and held.p_value and held.p_value <= own.alpha)
+    doubt = agreed or best_split <= DOUBT or bool(held and held.p_value and held.p_value <= own.alpha)
     return Judgement(
         verdict="groups" if p_value <= own.alpha and ahead else "unclear" if doubt else "none",
         p_value=p_value,

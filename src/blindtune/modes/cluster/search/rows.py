@@ -60,7 +60,7 @@ class Prepared:
         context = self._context
         space = separation_space(self._matrix, self._view.preparation, context.n_measures, context.metric)
         counted = np.repeat(np.arange(len(self.points)), 1 if self._view.null else context.repeats)
-        return Tester(*space, part(context, Subset(self._view)).graph[0], counted)
+        return Tester(*space, part(context, Subset(self._view)).graph, counted)
 
 
 class Part:

@@ -4,12 +4,12 @@ from blindtune.errors import InputError
 from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, choice, largest
 from blindtune.model import Params, Value
 from blindtune.models.hdbscan import scaled_sizes
-from blindtune.modes.cluster.constants import DIMENSIONS, MIN_SAMPLES, NEIGHBORS
+from blindtune.modes.cluster.constants import DIMENSIONS, MIN_SAMPLES, NEIGHBORS, SMALLEST_GROUP
 from blindtune.space import Parameter, Space
 
 OWN_SETTINGS = {"reducer": choice("umap", "none"), "noise": choice("place", "keep", "field")}
-SWEPT = ("min_cluster_size", "min_samples", "cluster_selection_method", "noise")
-"""Those that need no new map."""
+SWEPT = ("n_neighbors", "min_cluster_size", "min_samples", "cluster_selection_method", "noise")
+"""Those that the grid leaves at their defaults, since `sweep.weed` tries them."""
 
 
 class Recipe(Value):
@@ -38,11 +38,16 @@ def _choices(*choices: object, **condition: object) -> Parameter:
     return Parameter.model_validate({"type": "categorical", "choices": list(choices)} | condition)
 
 
+def size_range(rows: int) -> tuple[float, float]:
+    """Of `min_cluster_size`. A map's dense cores hold far fewer rows than the groups around them."""
+    return SMALLEST_GROUP, max(rows / 6, 2 * SMALLEST_GROUP)
+
+
 def default_space(rows: int, share: float, preparations: list[str], direct: bool, fixed: Params, refine: bool) -> Space:
     """Sizes follow the sample, and are stated for the whole table. `fixed` settings rule out what ignores them."""
     reducers = ["umap", "none"] if direct and not fixed.keys() & UMAP_SETTINGS.keys() else ["umap"]
     mapped = {"depends_on": "reducer", "enabled_values": ["umap"]}
-    low, high = (round(size / share) for size in (5, max(rows / 6, 10)))
+    low, high = (round(size / share) for size in size_range(rows))
     parameters = {
         "preparation": _choices(*preparations),
         "reducer": _choices(*reducers),

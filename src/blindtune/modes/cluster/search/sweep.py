@@ -7,31 +7,51 @@ import numpy as np
 
 from blindtune.contracts import Fits, Searched, all_in_order
 from blindtune.model import Params, Trial
+from blindtune.modes.cluster.constants import PURSUED, SIZES, TREES
 from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.space import Space, identity
 
-SIZES = 7
-TREES = 4
-"""Each `min_samples` needs a tree of its own, so the sweep takes only this many."""
+
+async def sweep(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_maps: int) -> None:
+    """Every cut of the best `n_maps` maps."""
+    await _cut_maps(fits, scorer, search, space, _best(scorer, search, n_maps))
 
 
-async def sweep(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_maps: int | None) -> None:
-    """The best `n_maps` maps, or all. Their cuts are listed in the order of the maps' trials."""
+async def weed(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_maps: int | None) -> None:
+    """For the default space: some cuts of every map, then every map and cut of the best preparations."""
+    maps = _best(scorer, search, n_maps)
+    await _cut_maps(fits, scorer, search, space, maps, trees=1)
+    ranked = scorer.protocol.objective.ranked(search.trials)
+    best = list(dict.fromkeys(trial.params["preparation"] for trial in ranked))[:PURSUED]
+    widths = _values(space, "n_neighbors", 2)
+    more = [point | width for point in maps if point["preparation"] in best for width in widths]
+    await _cut_maps(fits, scorer, search, space, more)
+
+
+def _best(scorer: Scorer, search: Searched, n_maps: int | None) -> list[Params]:
+    """A point for each map, in the order of their trials."""
     maps: dict[str, Trial] = {}
     for trial in scorer.protocol.objective.ranked(search.trials):
         recipe = scorer.protocol.recipe(trial.params)
         maps.setdefault(identity([recipe.preparation, recipe.umap]), trial)
+    return [trial.point for trial in sorted(list(maps.values())[:n_maps], key=lambda trial: trial.trial_id)]
+
+
+async def _cut_maps(
+    fits: Fits, scorer: Scorer, search: Searched, space: Space, maps: list[Params], trees: int = TREES
+) -> None:
     tried, batches = {identity(trial.params) for trial in search.trials}, []
-    for best in sorted(list(maps.values())[:n_maps], key=lambda trial: trial.trial_id):
-        points = {identity(space.resolve(point)): point for point in _cuts(space, best.point)}
+    for start in maps:
+        points = {identity(space.resolve(point)): point for point in _cuts(space, start, trees)}
         if new := [point for key, point in points.items() if key not in tried]:
             batches.append(new)
+        tried |= points.keys()
     await all_in_order(scorer.sweep(fits, list(map(space.resolve, batch))) for batch in batches)
     for point in itertools.chain(*batches):
         search.add_sweep(point, await scorer.evaluate(fits, len(search.trials), space.resolve(point)))
 
 
-def _cuts(space: Space, point: Params) -> Iterator[Params]:
+def _cuts(space: Space, point: Params, trees: int) -> Iterator[Params]:
     """Points of the space that differ from this one only in how the map is cut."""
     sizes, methods, noises = (
         _values(space, name, SIZES) for name in ("min_cluster_size", "cluster_selection_method", "noise")
@@ -39,7 +59,7 @@ def _cuts(space: Space, point: Params) -> Iterator[Params]:
     is_plainest = "reducer" not in point or point["reducer"] == space.parameters["reducer"].options[-1]
     for (rank, size), method, noise in itertools.product(enumerate(sizes), methods, noises):
         moved = space.nearest(point | size | method | noise)
-        samples = _min_samples(space, moved)
+        samples = _min_samples(space, moved)[:trees]
         # Clumps are small, and a map blurs their contrast. Where there is a choice, no more is tried on a field.
         if noise.get("noise") == "field" and len(noises) > 1:
             samples = samples[: 2 * rank < len(sizes) and is_plainest]

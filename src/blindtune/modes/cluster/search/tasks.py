@@ -10,9 +10,18 @@ from blindtune.model import Params, Value
 from blindtune.models import witnesses
 from blindtune.models.hdbscan import cut_map
 from blindtune.models.umap import fit_umap
-from blindtune.modes.cluster.constants import GROUP_COUNTS, MIN_SAMPLES, RESOLUTIONS
+from blindtune.modes.cluster.constants import (
+    GROUP_COUNTS,
+    MIN_SAMPLES,
+    MIXTURE_AXES,
+    MIXTURE_ROWS,
+    RESOLUTIONS,
+    SHARED_NEIGHBORS,
+    SIZES,
+)
 from blindtune.modes.cluster.placing import fill_noise, settle_noise
 from blindtune.modes.cluster.search.rows import Context, Subset, View, part, view
+from blindtune.modes.cluster.search.space import size_range
 from blindtune.modes.cluster.tree.splits import Split
 
 
@@ -63,19 +72,15 @@ def cut_subset(context: Context, subset: Subset, embedding: np.ndarray | None, c
 
 def testify(context: Context, own: View, algorithm: str) -> Testimony:
     points, neighbors = view(context, own).points, part(context, Subset(own)).graph[0]
-    counts = [count for count in GROUP_COUNTS if count == 2 or 8 * count < len(points)]
     if algorithm == "leiden":
-        found = witnesses.leiden(neighbors, RESOLUTIONS)
-    elif algorithm == "hdbscan":
-        sizes = np.unique(np.geomspace(5, max(len(points) / 6, 10), 7).round().astype(int))
+        found = witnesses.leiden(neighbors[:, :SHARED_NEIGHBORS], RESOLUTIONS)
+    elif algorithm == "mixtures":
+        counts = [count for count in GROUP_COUNTS if count == 2 or MIXTURE_AXES * count < len(points)]
+        found = witnesses.mixtures(points, counts, MIXTURE_AXES, MIXTURE_ROWS)
+    else:
+        sizes = np.unique(np.geomspace(*size_range(len(points)), SIZES).round().astype(int))
         cuts = [{"min_cluster_size": int(size), "min_samples": MIN_SAMPLES[0]} for size in sizes]
         found = [fill_noise(labels, neighbors) for labels in cut_map(points, cuts)]
-    else:
-        found = (
-            witnesses.k_means(points, counts)
-            if algorithm == "k-means"
-            else witnesses.mixtures(points, counts[:-2] or counts)
-        )
     return Testimony(labels=np.array(found, np.int32))
 
 

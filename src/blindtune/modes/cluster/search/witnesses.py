@@ -11,9 +11,6 @@ from blindtune.modes.cluster.constants import UNANIMOUS
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
 
-MIXTURE_VIEWS = 2
-"""Mixtures cost the most, and hardly depend on the scale of the columns."""
-
 
 @dataclass(frozen=True)
 class Witnesses:
@@ -30,8 +27,11 @@ class Witnesses:
         best = np.maximum.reduceat(found[:, : sum(sizes)], np.cumsum([0, *sizes[:-1]]), axis=1).mean(axis=1)
         return (best + 2 * found[:, sum(sizes) :].mean(axis=1)) / 3 if self.shapes else best
 
+    def among(self, rows: np.ndarray) -> "Witnesses":
+        return Witnesses([panel[:, rows] for panel in self.panels], [own[rows] for own in self.shapes])
+
     def joinings(self, labels: np.ndarray) -> list[np.ndarray]:
-        """The ways to join these groups on which nearly all coarser witnesses agree, the finest first."""
+        """The ways to join these groups on which nearly all coarser witnesses agree, the coarsest first."""
         panels = [
             np.array([by_size(majority(labels, own)[labels] + (labels >= 0)) for own in coarser])
             for panel in self.panels
@@ -40,12 +40,11 @@ class Witnesses:
         if not panels:
             return []
         found = np.unique(np.vstack(panels), axis=0)
-        return sorted(found[Witnesses(panels, []).agreement(found) > UNANIMOUS], key=lambda own: -own.max())
+        return sorted(found[Witnesses(panels, []).agreement(found) > UNANIMOUS], key=lambda own: own.max())
 
 
 async def call_witnesses(fits: Fits, views: Sequence[View], few_columns: bool) -> Witnesses:
-    calls = [(view, name) for view in views for name in ("leiden", "k-means")]
-    calls += [(view, "mixtures") for view in views[:MIXTURE_VIEWS]]
+    calls = [(view, name) for view in views for name in ("leiden", "mixtures")]
     shapes = [(view, "hdbscan") for view in views if few_columns and "+" not in view.preparation]
     heard = [own.labels for own in await all_in_order(fits.compute(tasks.testify, *call) for call in calls + shapes)]
     return Witnesses(heard[: len(calls)], [own for panel in heard[len(calls) :] for own in panel if own.max() > 0])

@@ -7,13 +7,14 @@ import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.maps.stored import Map
-from blindtune.metrics.groups import adjusted_rand, by_size, count_groups, majority
+from blindtune.metrics.groups import adjusted_rand, by_size, count_groups, majority, modularity, undirected_edges
 from blindtune.model import Params, Trial
 from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.constants import (
     DIMENSIONS,
     DISTINCT,
     LEVEL_SCORE,
+    LOOKED_INTO,
     NEIGHBORS,
     RARE_ROWS,
     SECOND_LOOK,
@@ -29,9 +30,6 @@ from blindtune.modes.cluster.tree import steadying, tasks
 from blindtune.modes.cluster.tree.levels import Layer, nest, parents
 from blindtune.modes.cluster.tree.splits import Split, adjusted, clearest
 from blindtune.seeds import derive_seed
-
-LOOKED_INTO = 8
-"""The most groups that get a second look inside, the largest first."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class Grower:
             self.recipe.umap or usual | {"metric": self.recipe.metric, "n_epochs": self._own.search_epochs}
         ) | changes
 
-    async def grow(self, ranked: Sequence[Trial]) -> Tree:
+    async def grow(self, ranked: Sequence[Trial], clearest_trial: Trial) -> Tree:
         fits, seeds = self._fits, (derive_seed(self._context.seed, "refit", n) for n in range(self._own.refits))
         refits = [own.labels for own in await all_in_order(fits.fit(tasks.refit, self.recipe, seed) for seed in seeds)]
         embedding, found = await self._final_fit()
@@ -88,12 +86,12 @@ class Grower:
         labels = placing.settle_noise(found, (graph.neighbors, graph.distances), self.recipe.noise)
         layers = [first := Layer(labels, self._winner, labels)]
         if self._own.refine:
-            labels = steadying.steadied([labels, *refits])
+            labels = steadying.steadied(*await self._scored(np.array([labels, *refits]), graph.neighbors))
             first = Layer(labels, self._winner, labels)
             inside = await self._look_inside(labels, graph.distances)
             layers = nest(first, inside, await self._other_answers(ranked, labels), graph.neighbors)
         levels = [layer.labels for layer in layers]
-        splits = await all_in_order(self._splits(layer, parents(levels, depth)) for depth, layer in enumerate(layers))
+        splits = await self._splits(layers, clearest_trial)
         recurrences = await all_in_order(self._recurrence(layer, labels, refits) for layer in layers)
 
         tiers, tries = list[Tier](), TRIES * len(layers)
@@ -121,6 +119,15 @@ class Grower:
             reach=placing.reaches(graph.distances, levels[-1]),
         )
         return Tree(tiers, level, min(1.0, best * tries), best, known, embedding, found, refits)
+
+    async def _scored(self, fits: np.ndarray, neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A refit may merge what won the search. The witnesses can tell, though not in a field."""
+        protocol, edges = self._scorer.protocol, undirected_edges(neighbors)
+        if not protocol.witnessed or self.recipe.noise == "field":
+            return fits, np.ones(len(fits))
+        metrics = zip((await self._scorer.witnesses(self._fits)).agreement(fits), fits, strict=True)
+        scores = [{"witness_agreement": own, "modularity": modularity(fit, edges)} for own, fit in metrics]
+        return fits, np.array([protocol.objective.score(own) for own in scores])
 
     async def _final_fit(self) -> tuple[np.ndarray, np.ndarray]:
         """On all searched rows. Under the default score, the search has made this map already."""
@@ -174,14 +181,20 @@ class Grower:
             divided[labels == group] = np.where(parts > 0, divided.max() + parts, group)
         return by_size(divided) if count_groups(divided) > count_groups(labels) else None
 
-    async def _splits(self, layer: Layer, above: list[int | None]) -> list[Split]:
-        """In the preparation that drew the level."""
-        view = View(self._scorer.protocol.recipe((layer.trial or self._winner).params).preparation)
-        return (
-            await self._fits.compute(
-                search_tasks.split_groups, view, layer.labels, above, self.recipe.noise == "field", True
-            )
-        ).splits
+    async def _splits(self, layers: list[Layer], clearest_trial: Trial) -> list[list[Split]]:
+        """Each level in the preparation that drew it. If none shows a gap there, in that of the clearest finalist."""
+        levels, in_field = [layer.labels for layer in layers], self.recipe.noise == "field"
+
+        async def tested(depth: int, trial: Trial) -> list[Split]:
+            view = View(self._scorer.protocol.recipe(trial.params).preparation)
+            arguments = view, levels[depth], parents(levels, depth), in_field, True
+            return (await self._fits.compute(search_tasks.split_groups, *arguments)).splits
+
+        splits = await all_in_order(tested(depth, layer.trial or self._winner) for depth, layer in enumerate(layers))
+        if min(clearest(adjusted(own, TRIES * len(layers))) for own in splits) <= self._own.alpha:
+            return splits
+        again = await all_in_order(tested(depth, clearest_trial) for depth in range(len(layers)))
+        return [min(both, key=lambda own: clearest(adjusted(own))) for both in zip(splits, again, strict=True)]
 
     async def _recurrence(self, layer: Layer, recommended: np.ndarray, refits: list[np.ndarray]) -> list[float]:
         """A coarser group comes back if the refits keep its border, and a finer one if its own trial's fits do."""

@@ -7,11 +7,8 @@ import numpy as np
 
 from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups, majority
 from blindtune.model import Trial
-from blindtune.modes.cluster.constants import DISTINCT
+from blindtune.modes.cluster.constants import DISTINCT, MOST_LEVELS, SMALLEST_GROUP
 from blindtune.modes.cluster.placing import fill_noise
-
-MOST_LEVELS = 4
-FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ def within(drawn: np.ndarray, coarser: np.ndarray, neighbors: np.ndarray) -> np.
     """Each coarser group, divided among the drawn groups that lie mostly in it."""
     shared, labels = contingency(drawn, coarser)[1:, 1:], np.full_like(coarser, -1)
     for parent in range(coarser.max() + 1):
-        children = np.flatnonzero((shared.argmax(axis=1) == parent) & (shared[:, parent] >= FEWEST_ROWS))
+        children = np.flatnonzero((shared.argmax(axis=1) == parent) & (shared[:, parent] >= SMALLEST_GROUP))
         own = coarser == parent
         seeds = np.where(own & np.isin(drawn, children), drawn, -1)
         filled = fill_noise(seeds, np.where(own[neighbors] & own[:, None], neighbors, np.arange(len(own))[:, None]))[

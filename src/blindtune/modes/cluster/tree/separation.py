@@ -9,12 +9,17 @@ import numpy as np
 from scipy import linalg, special
 from scipy.spatial.distance import cdist
 
-from blindtune.modes.cluster.constants import CHOICES, CLOSE_UPS, HOLLOW, RIDGE, ROWS_PER_AXIS, TUBE
-
-FEWEST_ROWS = 4
-EDGES = (-0.4, 1.4, 28)
-"""The ends of the stretches, on a line that has the groups' medians at 0 and 1."""
-WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20)
+from blindtune.modes.cluster.constants import (
+    CHOICES,
+    CLOSE_UPS,
+    EDGES,
+    FEWEST_ROWS,
+    HOLLOW,
+    RIDGE,
+    ROWS_PER_AXIS,
+    TUBE,
+    WIDTHS,
+)
 
 
 def separation(

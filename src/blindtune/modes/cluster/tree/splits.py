@@ -7,15 +7,14 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
+from scipy.special import chdtrc
 
 from blindtune.metrics.groups import contingency
 from blindtune.model import Value
 from blindtune.models.preprocess import fit_preparation
-from blindtune.modes.cluster.constants import TEST_AXES, TEST_NEIGHBORS
-from blindtune.modes.cluster.placing import fill_noise
+from blindtune.modes.cluster.constants import MOST_STEPPED, SEAM, SHAPE_COLUMNS, TEST_AXES, TEST_NEIGHBORS
+from blindtune.modes.cluster.placing import fill_noise, local_dimensions
 from blindtune.modes.cluster.tree.separation import column_steps, separation
-
-MOST_STEPPED = 500
 
 
 class Split(Value):
@@ -34,38 +33,42 @@ def separation_space(
     """Plain. The prepared rows on their leading axes; and how one step of each stepped column moves a row there."""
     from sklearn.decomposition import PCA
 
-    # A sphere can give one cloud two peaks, and so can asinh on both sides of zero. Only the user's metric may risk it.
-    angular = metric in ("cosine", "correlation")
-    steps = [step for step in preparation.split("+") if step != "cosine"] + ["cosine"] * angular
-    steps[0] = "standard" if steps[0] == "asinh" and matrix.min() < 0 else steps[0]
-    prepare = fit_preparation("+".join(steps), matrix, n_measures)
+    # A sphere around a cloud can give it two peaks, and so can asinh on both sides of zero. Only the user's metric may
+    # risk that. Rows that were never centred, and lie on one side of zero, fall on a mere patch of the sphere.
+    one_sided, (scaling, *more) = matrix.min() >= 0, preparation.split("+")
+    on_a_patch = one_sided and scaling in ("none", "root") and more[:1] == ["cosine"]
+    steps = more if on_a_patch else [step for step in more if step != "cosine"]
+    steps = ["standard" if scaling == "asinh" and not one_sided else scaling, *steps]
+    prepare = fit_preparation("+".join(steps + ["cosine"] * (metric in ("cosine", "correlation"))), matrix, n_measures)
     base, step = column_steps(matrix)
     stepped = np.flatnonzero(step)
     stepped = stepped[np.argsort(matrix[:, stepped].std(axis=0) / np.abs(step[stepped]), kind="stable")[:MOST_STEPPED]]
-    moved = np.tile(base, (len(stepped) + 1, 1))
-    moved[np.arange(len(stepped)), stepped] += step[stepped]
-    points, moved = (prepare.transform(rows.astype(np.float64)) for rows in (matrix, moved))
+    usual = matrix[np.argsort(np.abs(matrix).sum(axis=1), kind="stable")[len(matrix) // 2]]
+    moved = np.tile(usual.astype(np.float64), (2, len(stepped), 1))
+    moved[:, np.arange(len(stepped)), stepped] = base[stepped], (base + step)[stepped]
+    points = prepare.transform(np.vstack([matrix, *moved]))
     if points.shape[1] > TEST_AXES:
-        axes = PCA(min(TEST_AXES, len(points) - 1), svd_solver="randomized", random_state=0).fit(points)
-        points, moved = axes.transform(points), axes.transform(moved)
+        axes = PCA(min(TEST_AXES, len(matrix) - 1), svd_solver="randomized", random_state=0)
+        points = axes.fit(points[: len(matrix)]).transform(points)
+    points, before, after = np.split(points, [len(matrix), len(matrix) + len(stepped)])
     places = ((matrix[:, stepped] - base[stepped]) / step[stepped]).astype(np.float32)
     # From one category to another, two of its flags change at once.
     flags = np.reshape(np.isin(places, (0, 1)).all(axis=0), (-1, 1))
-    return points, ((moved[:-1] - moved[-1]) * (1 + flags), places)
+    return points, ((after - before) * (1 + flags), places)
 
 
 @dataclass(frozen=True)
 class Tester:
     points: np.ndarray
     steps: tuple[np.ndarray, np.ndarray]
-    neighbors: np.ndarray
+    graph: tuple[np.ndarray, np.ndarray]
     counted: np.ndarray
     """The rows that the test counts, some of them more than once."""
     strict: bool = True
 
     def links(self, labels: np.ndarray) -> np.ndarray:
         """How strongly each two groups are tied by neighbours; between untied ones, the nearer rank higher."""
-        near = self.neighbors[:, :TEST_NEIGHBORS]
+        near = self.graph[0][:, :TEST_NEIGHBORS]
         counts = contingency(
             np.append(np.repeat(labels, near.shape[1]), labels.max()), np.append(labels[near], labels.max())
         )[1:, 1:]
@@ -81,7 +84,7 @@ class Tester:
 
         A single clump is held against its field. Other noise counts with its neighbours' group.
         """
-        labels = labels if in_field else fill_noise(labels, self.neighbors)
+        labels = labels if in_field else fill_noise(labels, self.graph[0])
         if labels.max() < 1:
             return [self._test(labels, 0, -1, 0)] if in_field and labels.max() == 0 else []
         family, links = np.array(parents or [None] * (labels.max() + 1)), self.links(labels)
@@ -93,12 +96,24 @@ class Tester:
             for first, second, cost in zip(tree.row, tree.col, tree.data, strict=True)
         ]
 
+    def _is_seamless(self, first: np.ndarray, second: np.ndarray) -> bool:
+        """Whether two groups are parts of one sheet, which shows a valley where it folds.
+
+        In more dimensions, neighbours say too little: columns of noise tie groups across any gap.
+        """
+        near, distances = (part[:, :TEST_NEIGHBORS] for part in self.graph)
+        # Sparse rows point into a dense group across any gap, so only the ties that are returned count.
+        ties, rows = 2 * min(second[near[first]].sum(), first[near[second]].sum()), min(first.sum(), second.sum())
+        dimensions = local_dimensions(distances[first | second])
+        on_border = rows * (near.shape[1] / max(rows, 1)) ** (1 / dimensions)
+        return bool(dimensions < SHAPE_COLUMNS and ties > SEAM * near.shape[1] * on_border)
+
     def _test(self, labels: np.ndarray, first: int, second: int, tie: float, testable: bool = True) -> Split:
         rows = self.counted
         sides = labels[rows] == first, labels[rows] == second
         p_value = (
             separation(self.points[rows], *sides, (self.steps[0], self.steps[1][rows]), self.strict)
-            if testable
+            if testable and not (self.strict and second >= 0 and self._is_seamless(labels == first, labels == second))
             else 1.0
         )
         return Split(first=first, second=second, p_value=p_value, rows=np.sum(sides), tie=tie)
@@ -112,6 +127,12 @@ def adjusted(splits: list[Split], tries: float = 1) -> list[Split]:
 
 def clearest(splits: list[Split]) -> float:
     return min((own.p_value for own in splits), default=1.0)
+
+
+def together(splits: list[Split]) -> float:
+    """The clearest split's p-value, or Fisher's for all: many small groups show what no two of them can."""
+    evidence = -2 * np.log([own.p_value + 1e-300 for own in splits]).sum()
+    return min(clearest(adjusted(splits)), float(chdtrc(2 * len(splits), evidence))) if splits else 1.0
 
 
 def joined(labels: np.ndarray, splits: list[Split], level: float) -> np.ndarray:

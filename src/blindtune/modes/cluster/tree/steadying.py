@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from blindtune.metrics.groups import adjusted_rands, by_size, contingency, vote
+from blindtune.modes.cluster.constants import STABILITY_WEIGHT
 
 
 def in_terms_of(labels: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -12,9 +13,9 @@ def in_terms_of(labels: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.append(-1, contingency(labels, other)[:, 1:].argmax(axis=0) - 1)[other + 1].astype(np.int32)
 
 
-def steadied(fits: Sequence[np.ndarray]) -> np.ndarray:
-    """The groups of the most typical fit, with each row where most fits put it."""
-    typical = fits[int(adjusted_rands(np.array(fits), np.array(fits)).sum(axis=1).argmax())]
+def steadied(fits: np.ndarray, merits: np.ndarray) -> np.ndarray:
+    """The groups of the most typical good fit, with each row where most fits put it."""
+    typical = fits[np.argmax(merits * adjusted_rands(fits, fits).mean(axis=1).clip(0) ** STABILITY_WEIGHT)]
     ballots = np.column_stack([typical, *(in_terms_of(typical, fit) for fit in fits)])
     voted = vote(ballots)
     # Where the fits disagree on a whole group, the few rows that it keeps would be no group. It then stays as it was.

@@ -75,7 +75,7 @@ def divide_group(context: Context, recipe: Recipe, rows: np.ndarray, level: floa
     compile_for(len(rows), recipe.umap)
     labels = fit_groups(matrix, matrix[:0], dict(recipe) | {"table_rows": len(rows)}, seed)[0]
     points, steps = separation_space(matrix, recipe.preparation, recipe.n_measures, recipe.metric)
-    splits = Tester(points, steps, neighbors_within(points, recipe.graph_neighbors)[0], np.arange(len(rows))).splits(
+    splits = Tester(points, steps, neighbors_within(points, recipe.graph_neighbors), np.arange(len(rows))).splits(
         labels
     )
     return Labels(labels=by_size(joined(labels, adjusted(splits, TRIES), level)))
