@@ -65,6 +65,32 @@ def test_what_each_family_of_copy_keeps():
     assert (abs(copy[:, 0] - 4) < 1).mean() > 0.12 and copy[:, 0].std() == pytest.approx(table[:, 0].std(), rel=0.01)
 
 
+def test_sparse_counts_are_grouped_by_their_words_and_not_their_length(default):
+    rng, topics = np.random.default_rng(0), np.arange(300) % 3
+    usage = np.array([rng.permutation(1 / np.arange(1, 301)) for _ in range(3)])
+    done = default(rng.poisson(usage[topics] * rng.lognormal(1.5, 0.6, (300, 1))))
+    assert "cosine" in done.winner.params["preparation"] and done.summary["verdict"] == "groups"
+    assert adjusted_rand_score(done.labels()["cluster"], topics) > 0.9
+
+
+def test_many_small_groups_are_not_called_none(default):
+    rng, classes = np.random.default_rng(0), np.arange(240) % 24
+    done = default(rng.normal(size=(240, 100)) + rng.normal(0, 0.7, (24, 100))[classes])
+    assert adjusted_rand_score(done.labels()["cluster"], classes) > 0.9
+
+
+def test_ids_come_back_from_reproduce_and_apply_names_a_new_category(default, tmp_path):
+    matrix, classes = synthetic.two_blobs(120, 3, 0)
+    frame = pd.DataFrame(matrix).add_prefix("x").assign(name=[f"{n:04}" for n in range(120)])
+    frame["plan"] = np.array(["gold", "silver", "basic"])[classes + np.arange(120) % 2]
+    done = default(frame, settings={"data.id": "name"})
+    reproduce(done, frame[::-1], tmp_path)
+    again = pd.read_csv(tmp_path / "out.csv", dtype={"name": str}).merge(frame.assign(truth=classes), on="name")
+    assert len(again) == 120 and adjusted_rand_score(again["cluster"], again["truth"]) > 0.9
+    with pytest.warns(UserWarning, match=r"plan: .*student.* \(2 of the rows\)"):
+        done.apply(frame[:3].assign(plan=["student", "Gold", "student"]))
+
+
 def test_the_default_search_finds_the_preparation_and_its_settings_give_the_groups(default, study, tmp_path):
     """One column has two peaks, which standardised columns of noise hide."""
     matrix, classes = synthetic.two_blobs(300, 40, 0)

@@ -118,8 +118,11 @@ class Study:
         trial = self.trial(self.record.best_trial_id or 0 if trial_id is None else trial_id)
         return stored_embedding(StudyFolder(self.path), self.record, trial)
 
-    def apply(self, table: Any, settings: Json | None = None) -> Any:
-        """Place new rows into a cluster study's groups. A file gives an Arrow table; rows in memory, a DataFrame."""
+    def apply(self, table: Any, settings: Json | None = None, say: Callable[[str], None] = warnings.warn) -> Any:
+        """Place new rows into a cluster study's groups. A file gives an Arrow table; rows in memory, a DataFrame.
+
+        `say` hears of categories that the study did not have.
+        """
         from blindtune.api.handing import indexed
         from blindtune.tables.keeping import pandas_index
 
@@ -127,7 +130,7 @@ class Study:
         if predictor is None:
             raise InputError(f"{self.path} is a study in {self.record.mode} mode, which cannot place new rows.")
         self._require_finished(self.record.mode)
-        placed = resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {})
+        placed = resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {}, say)
         if isinstance(table, str | os.PathLike):
             return placed
         return indexed(placed.to_pandas(), pandas_index(table), self._has_id)

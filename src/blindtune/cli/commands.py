@@ -211,14 +211,14 @@ def apply(
     from blindtune.tables.writing import csv_blocks, write_table
 
     _refuse_existing(out)
-    placed = open_study(folder).apply(table, _settings(sets))
+    placed = open_study(folder).apply(table, _settings(sets), say)
     if out:
         write_table(out, placed)
     else:
         for block in csv_blocks(placed):
             typer.echo(block, nl=False)
     groups = placed["cluster"].to_pylist()
-    say(f"{len(groups):,} rows: {groups.count(-1):,} are noise, and {groups.count(None):,} have missing values.")
+    say(f"{len(groups):,} rows: {groups.count(-1):,} are noise, and {groups.count(None):,} lack too many values.")
 
 
 @app.command()

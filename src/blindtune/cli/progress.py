@@ -18,7 +18,7 @@ QUIET_SHARE = 0.05
 
 
 def _describe(status: Status) -> str:
-    parts = [f"{status.phase}: {status.trials} trials"]
+    parts = [f"{status.phase}: {status.trials} trial{'s' * (status.trials != 1)}"]
     if status.best_score is not None:
         parts.append(f"best {status.best_score:.4g}")
     if status.seconds_left:

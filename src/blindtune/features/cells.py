@@ -59,6 +59,11 @@ def as_indicators(cells: pa.ChunkedArray, levels: list[str]) -> np.ndarray:
     return indicators
 
 
+def unlisted(cells: pa.ChunkedArray, levels: list[str]) -> list[str]:
+    words = as_words(cells).drop_null()
+    return words.filter(pc.invert(pc.is_in(folded(words), folded(pa.array(levels, words.type))))).to_pylist()
+
+
 def without(values: np.ndarray, markers: list[float]) -> np.ndarray:
     """The tolerance lets a marker match in a file of float32 too."""
     for marker in markers:

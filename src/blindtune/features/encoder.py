@@ -8,7 +8,8 @@ import pyarrow as pa
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from blindtune.errors import InputError, suggest
+from blindtune.errors import InputError, listing, suggest
+from blindtune.features.cells import unlisted
 from blindtune.features.columns import Column, Columns
 from blindtune.features.counts import Genes
 from blindtune.features.opening import open_table
@@ -57,6 +58,18 @@ class Encoder(Value):
         """A row like those of `Features.matrix` for each row of the table; NaN where it cannot be used."""
         with threadpool_limits(1):
             return self.coding.encode(table)
+
+    def remarks(self, table: Table) -> list[str]:
+        """On the cells of new rows that name none of their column's categories."""
+        columns = self.coding.columns if isinstance(self.coding, Columns) else []
+        categories = (own for own in columns if own.kind == "category")
+        found = {own.name: unlisted(table.columns[table.require(own.name, "")], own.levels) for own in categories}
+        return [
+            f"{name}: {listing(list(dict.fromkeys(words)))} ({len(words):,} of the rows) matches none of the study's "
+            "categories, which can make a row noise."
+            for name, words in found.items()
+            if words
+        ]
 
     def identify(self, table: Table) -> tuple[str, pa.ChunkedArray]:
         """The name and the cells of the id column, or else of the row numbers."""

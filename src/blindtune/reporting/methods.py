@@ -1,7 +1,7 @@
 """The methods paragraph, and what to cite."""
 
 from blindtune.config.schema import Optimize, Search
-from blindtune.reporting.document import Block, Bullets, Heading
+from blindtune.reporting.document import Block, Bullets, Heading, counted
 from blindtune.reporting.story import Story
 from blindtune.store.record import Record
 
@@ -19,9 +19,11 @@ def methods(record: Record, story: Story) -> list[Block]:
     optimize, count = record.section(Optimize), record.n_searched
     sampler, uses_tpe = _sampler(record, count)
     versions = ", ".join(f"{name} {number}" for name, number in record.versions.items())
+    swept = len(record.trials) - count
+    stages = story.baseline_name + f", then {sampler}" * (count > 1) + f", then a sweep of {swept} more" * (swept > 0)
     paragraph = (
-        f"Settings were chosen with blindtune from {count} trials (seed {optimize.seed}): {story.baseline_name}, "
-        f"then {sampler}. {story.method()} {_objective(record)} {_pruning(record, story)}Software: {versions}."
+        f"Settings were chosen with blindtune from {counted(len(record.trials), 'trial')} (seed {optimize.seed}): "
+        f"{stages}. {story.method()} {_objective(record)} {_pruning(record, story)}Software: {versions}."
     )
     citations = [*story.citations, *([OPTUNA, TPE] if uses_tpe else [])]
     cited: list[Block] = ["To cite:", Bullets(citations)] if citations else []

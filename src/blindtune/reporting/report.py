@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from blindtune.config.mode import mode_named
 from blindtune.reporting import results
-from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, shown
+from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, counted, shown
 from blindtune.reporting.methods import methods
 from blindtune.reporting.search_figures import front_picture, search_pictures
 from blindtune.reporting.story import Story
@@ -81,9 +81,10 @@ def _search(record: Record) -> Iterator[Block]:
     searched = [trial for trial in record.trials if trial.stage == "search"]
     counts = Counter(t.status if t.status != "ok" or t.feasible else "broke a constraint" for t in searched)
     swept = len(record.trials) - len(searched)
+    ended = ", ".join(f"{count} {kind}" for kind, count in counts.items()) or "none"
     yield Heading("The search")
     yield (
-        f"{len(searched)} trials ({', '.join(f'{count} {kind}' for kind, count in counts.items()) or 'none'})"
+        f"{counted(len(searched), 'trial')} ({ended})"
         + f" and {swept} further settings, most of which reuse their fits" * (swept > 0)
         + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} "
         f"because {STOP_REASONS[record.stop_reason]}."
@@ -107,12 +108,15 @@ def _tried(record: Record, name: str) -> str:
 def _front(record: Record) -> Iterator[Block]:
     sign = record.objective.sign
     members = sorted(results.front(record), key=lambda trial: -sign * (trial.score or 0))
+    different = {tuple(t.metrics[name] for name in record.front_metrics): t for t in reversed(members)}
+    listed = [trial for trial in members if trial in different.values()][:LISTED]
     yield Heading("The Pareto front")
     yield (
         f"{len(members)} trial{' is' if len(members) == 1 else 's are'} on the front: "
         "no other matches one on every objective and beats it on one."
-        f"{f' These are the best {LISTED}.' * (len(members) > LISTED)} blindtune pareto lists their settings."
+        + f" These are the best {len(listed)} that differ." * (len(members) > len(listed))
+        + " blindtune pareto lists their settings."
     )
-    rows = [[t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in members[:LISTED]]
+    rows = [[t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in listed]
     yield Grid(["trial", "score", *record.front_metrics], rows)
     yield front_picture(record)

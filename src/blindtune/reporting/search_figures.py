@@ -98,10 +98,12 @@ def _setting(axes: Any, record: Record, name: str) -> None:
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter(ticker.NullFormatter())
     else:
-        labels = {identity(value): shown(value)[:14] for value in sorted(values, key=identity)}
+        labels = {identity(value): shown(value)[:28] for value in sorted(values, key=identity)}
         places = {key: place for place, key in enumerate(labels)}
         _mark_all(axes, record, trials, lambda t: places[identity(t.params[name])] + (t.trial_id % 9 - 4) / 40)
-        axes.set_xticks(range(len(labels)), labels.values(), rotation=45 if len(labels) > 4 else 0)
+        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+        crowded = len(labels) * max(map(len, labels.values()), default=0) > 28
+        axes.set_xticks(range(len(labels)), labels.values(), **(slant if crowded else {}))
         axes.set_xlim(-0.5, len(labels) - 0.5)
     axes.set_xlabel(name)
 

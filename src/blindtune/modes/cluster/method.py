@@ -48,7 +48,7 @@ def method_paragraph(record: Record, best: Trial, found: Findings | None) -> str
     if found and found.finalists:
         sentences.append(f"{counted(len(found.finalists), 'finalist')} met again on new subsets.")
     if found and not found.earlier_method:
-        sentences += _conclusion(found, best, own)
+        sentences += [*record.notes, *_conclusion(found, best, own)]
     return " ".join(sentences)
 
 

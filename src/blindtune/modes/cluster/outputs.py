@@ -86,7 +86,7 @@ class Results:
                 f"_state/fits/{WINNERS_MAP}.npz": Map(map=tree.embedding),
             },
             texts={
-                "reproduce.py": reproduce_script(features.recipe, labelled.settings),
+                "reproduce.py": reproduce_script(features.recipe, features.id_name, labelled.settings),
                 "map.html": self._page(findings),
             },
         )

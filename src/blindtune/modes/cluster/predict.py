@@ -1,5 +1,6 @@
 """Placing rows into groups that were found without them: the rest of a large table, or a new one."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,9 @@ def level_columns(tree: np.ndarray, finest: np.ndarray) -> dict[str, np.ndarray]
     return {f"level_{number}": groups[finest] for number, groups in enumerate(tree, 1)}
 
 
-def apply_study(folder: StudyFolder, record: Record, source: Any, settings: Json) -> pa.Table:
+def apply_study(
+    folder: StudyFolder, record: Record, source: Any, settings: Json, say: Callable[[str], None]
+) -> pa.Table:
     if record.summary["verdict"] == "none" or not record.summary["n_groups"]:
         raise InputError(f"{folder.path} found no groups, so there are none to place rows into.")
     model, encoder = folder.load_value(MODEL, Model), folder.load_value(ENCODER, Encoder)
@@ -86,6 +89,8 @@ def apply_study(folder: StudyFolder, record: Record, source: Any, settings: Json
         raise InputError(f"{folder.path / name} is missing or damaged. Write it again with `blindtune resume`.")
     table = encoder.open(source, settings)
     matrix = encoder.encode(table)
+    for remark in encoder.remarks(table):
+        say(remark)
     if not (usable := ~np.isnan(matrix).any(axis=1)).any():
         raise InputError(f"{table.source}: no row has a value in each of the study's columns.")
     with threadpool_limits(1):  # as in the study, so that its own rows get their own groups

@@ -106,7 +106,7 @@ class ClusterStory(Story):
         if len(found.levels) > 1:
             counts = ", ".join(str(len(level.groups)) for level in found.levels)
             yield (
-                f"The groups nest in {len(found.levels)} levels, of {counts} groups. cluster is level {found.level}. "
+                f"The groups nest in {len(found.levels)} levels, of {counts} groups; these are level {found.level}. "
                 "Other levels may cut where there is no gap: see their p-values."
             )
 
@@ -196,7 +196,8 @@ class ClusterStory(Story):
         finalists = self._found.finalists
         yield Heading("The finalists on new subsets")
         yield "The best of many noisy scores is too high, so the leaders were fitted again. " + (
-            "Stability is how far the new fits agree with the first. The score, weighed by it, is the merit."
+            "Stability is how far the new fits agree with the first. Merit is the mean score of all these fits, times "
+            "the root of the stability, and the highest wins."
             if finalists[0].merit is not None
             else "The best there wins. A gap is a score less the same setting's score on a new null table."
         )

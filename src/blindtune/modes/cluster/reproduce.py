@@ -18,24 +18,27 @@ HEAD = '''"""Fits the winning settings of a study anew, with public libraries al
     python reproduce.py TABLE OUT.csv [--seed N]
 
 TABLE has the study's columns, in any row order. OUT.csv gets a line for each of its rows: `cluster` is -1 for noise,
-and empty for a row that cannot be used. The steps are in `fit_groups`.
+and empty for a row that cannot be used. The id of a CSV or Parquet table is copied. The steps are in `fit_groups`.
 """
 '''
 
 
-def reproduce_script(recipe: Recipe, settings: Params) -> str:
+def reproduce_script(recipe: Recipe, id_name: str, settings: Params) -> str:
     second_look = rare_groups if "second_look" in settings else None
     imports, definitions = bundle(main, recipe.function, *filter(None, [second_look]))
     constants = f"SETTINGS = {pformat(settings, width=118, sort_dicts=False)}"
     encoding = f"ENCODING = {pformat(recipe.arguments, width=118, sort_dicts=False, compact=True)}"
     read = f"lambda path: {recipe.function.__name__}(path, **ENCODING)"
-    call = f'if __name__ == "__main__":\n    main({read}, SETTINGS, {second_look and second_look.__name__})'
+    call = (
+        f'if __name__ == "__main__":\n    main({read}, {id_name!r}, SETTINGS, {second_look and second_look.__name__})'
+    )
     nan = "nan, inf = float('nan'), float('inf')"
     return "\n\n\n".join([f"{HEAD}\n{imports}\n\n{nan}\n{constants}", *definitions, encoding, call]) + "\n"
 
 
 def main(
     read: Callable[[str], np.ndarray],
+    id_name: str,
     settings: Params,
     second_look: Callable[..., list[tuple[np.ndarray, float]]] | None,
 ) -> None:
@@ -63,4 +66,12 @@ def main(
             labels[own] = labels.max() + 1
     cluster = pd.array([None] * len(matrix), "Int64")
     cluster[usable] = labels[np.argsort(order)][twins]
-    pd.DataFrame({"row": np.arange(len(matrix)), "cluster": cluster}).to_csv(arguments.out, index=False)
+    found, ending = pd.DataFrame({"row": np.arange(len(matrix)), "cluster": cluster}), arguments.table.lower()
+    if id_name != "row" and ending.endswith((".csv", ".parquet")):
+        table = (
+            pd.read_csv(arguments.table, dtype=str, keep_default_na=False)
+            if ending.endswith(".csv")
+            else pd.read_parquet(arguments.table).reset_index()
+        )
+        found = found.join(table.filter([id_name]), rsuffix="_id")
+    found.to_csv(arguments.out, index=False)

@@ -54,9 +54,10 @@ async def candidate_of(fits: Fits, scorer: Scorer, trial: Trial, among: np.ndarr
 async def refitted(fits: Fits, scorer: Scorer, candidate: Candidate) -> Finalist:
     again = await scorer.on(fits, candidate.trial.params, scorer.subsets("fresh"))
     stability = fmean(adjusted_rand(candidate.labels, fit.labels) for fit in again)
+    scores = [candidate.trial.score or 0.0, *(scorer.protocol.objective.score(fit.metrics) for fit in again)]
     return Finalist(
         trial_id=candidate.trial.trial_id,
         fresh_score=scorer.protocol.objective.score(measure(again)),
         stability=stability,
-        merit=(candidate.trial.score or 0.0) * max(stability, 0) ** STABILITY_WEIGHT,
+        merit=fmean(scores) * max(stability, 0) ** STABILITY_WEIGHT,
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
@@ -53,9 +54,6 @@ async def shortlisted(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: 
 
 
 def distinct(ranked: Sequence[Trial]) -> list[Trial]:
-    """Settings with the very same score gave the same groups, and count once."""
-    return [
-        trial
-        for trial, before in zip(ranked, [None, *ranked], strict=False)
-        if not before or before.score != trial.score
-    ]
+    """Settings with the very same score gave the same groups. The middle one stands for them, as it has most room."""
+    tied = (list(own) for _, own in groupby(ranked, lambda trial: trial.score))
+    return [own[(len(own) - 1) // 2] for own in tied]
