@@ -8,7 +8,7 @@ import platform
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -67,12 +67,13 @@ def _marker(*arguments: str) -> Path:
     )
 
 
-def _once(*arguments: str) -> None:
+def _once(*arguments: str, beside: Sequence[str] = ("-c", "")) -> None:
     """The first to come compiles, in a process of its own, so that every fit runs code loaded from the cache."""
     if not (marker := _marker(*arguments)).exists():
         with FileLock(marker.with_suffix(".lock")):
             if not marker.exists():
-                subprocess.run([sys.executable, "-P", *arguments], check=True)
+                with subprocess.Popen([sys.executable, "-P", *beside]):
+                    subprocess.run([sys.executable, "-P", *arguments], check=True)
                 marker.touch()
 
 
@@ -90,7 +91,7 @@ def is_compiled(rows: int, settings: Params) -> bool:
 def import_umap() -> None:
     if cache_folder() != _umap_folder() / "__pycache__":
         os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
-    _once("-c", "import umap")
+    _once("-c", "import umap", beside=("-c", "import pynndescent"))  # umap comes to it last, and finds it compiled
     import umap  # noqa: F401
 
 

@@ -53,10 +53,10 @@ def method_paragraph(record: Record, best: Trial, found: Findings | None) -> str
 
 
 def _conclusion(found: Findings, best: Trial, own: Cluster) -> list[str]:
-    settings, more = settings_of(best), found.n_columns - len(found.columns)
+    settings, named = settings_of(best), found.n_columns == len(found.columns)
     sentences = [
-        f"The features were {listing(found.columns, len(found.columns))}{f' and {more:,} more' * (more > 0)}, "
-        f"with {in_words(settings['preparation'])}.",
+        *[f"The features were {listing(found.columns, len(found.columns))}."] * named,
+        f"Distances came from {in_words(settings['preparation'])}.",
         f"The winner has {settings_text(settings)}.",
         NOISE[settings["noise"]],
     ]
