@@ -3,6 +3,8 @@
 import os
 import resource
 import signal
+import subprocess
+import sys
 
 import pytest
 import soak
@@ -121,3 +123,22 @@ def test_the_default_jobs_follow_cpu_affinity(tmp_path):
     one_core = {min(os.sched_getaffinity(0))}
     plan = cli("run", tmp_path / "run.toml", "--dry-run", preexec_fn=lambda: os.sched_setaffinity(0, one_core)).stdout
     assert "jobs: 1\n" in plan and "Fits: up to" in plan and not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize("library", ["pass", "raise ImportError from None"], ids=["swallowed", "disguised"])
+def test_a_signal_ends_the_command_whatever_a_library_makes_of_it(library):
+    program = f"""
+import signal, time, blindtune.cli.commands
+
+def app(prog_name):
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except BaseException:
+        {library}
+    time.sleep(20)
+
+blindtune.cli.commands.app = app
+blindtune.cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert done.returncode == 143 and "Traceback" not in done.stderr

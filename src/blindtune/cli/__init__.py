@@ -18,14 +18,20 @@ NO_MEMORY = re.compile("can't start new thread|failed to (map segment|launch wor
 class Interrupted(BaseException):
     """Not a KeyboardInterrupt, which typer would turn into exit 130 whatever the signal."""
 
-    def __init__(self, number: int) -> None:
-        self.exit_code = 128 + number
+    def __del__(self) -> None:
+        """A callback or a library's import may swallow it. It is then raised again."""
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+
+
+_received: list[int] = []
 
 
 def _interrupt(number: int, _: FrameType | None) -> None:
+    _received.append(number)
     for name in (signal.SIGINT, signal.SIGTERM):  # a second signal must not cut the writing of partial results
         signal.signal(name, lambda *_: None)
-    raise Interrupted(number)
+    signal.signal(signal.SIGALRM, _interrupt)
+    raise Interrupted
 
 
 def _ran_out_of_memory(error: BaseException | None) -> bool:
@@ -60,11 +66,14 @@ def main() -> None:
         from blindtune.cli.commands import app
 
         app(prog_name="blindtune")
-    except Exception as error:
+    except (Exception, Interrupted) as error:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        if _received or isinstance(error, Interrupted):  # an import may have turned it into an error of its own
+            say("blindtune: interrupted. Results so far are marked partial; `blindtune resume` continues.")
+            sys.exit(128 + _received[0])
         if (known := _explained(error)) is None:
             raise
         say(f"blindtune: {known}")
         sys.exit(known.exit_code)
-    except Interrupted as signalled:
-        say("blindtune: interrupted. Results so far are marked partial; `blindtune resume` continues.")
-        sys.exit(signalled.exit_code)
+    finally:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
