@@ -50,18 +50,22 @@ def as_vectors(cells: pa.ChunkedArray, width: int) -> np.ndarray:
     return vectors
 
 
+def level_codes(words: pa.ChunkedArray, levels: list[str]) -> np.ndarray:
+    return pc.index_in(folded(words), folded(pa.array(levels, words.type))).fill_null(-1).to_numpy()
+
+
 def as_indicators(cells: pa.ChunkedArray, levels: list[str]) -> np.ndarray:
-    """A column for each level, or for the second of two."""
+    """A column for each level, or for the second of two, beside which any third value is as good as empty."""
     words = as_words(cells)
-    codes = pc.index_in(folded(words), folded(pa.array(levels, words.type))).fill_null(-1).to_numpy()
+    codes = level_codes(words, levels)
     indicators = (codes[:, None] == np.arange(len(levels) == 2, len(levels))).astype(np.float32)
-    indicators[words.is_null().to_numpy()] = np.nan
+    indicators[codes < 0 if len(levels) == 2 else words.is_null().to_numpy()] = np.nan
     return indicators
 
 
 def unlisted(cells: pa.ChunkedArray, levels: list[str]) -> list[str]:
     words = as_words(cells).drop_null()
-    return words.filter(pc.invert(pc.is_in(folded(words), folded(pa.array(levels, words.type))))).to_pylist()
+    return words.filter(level_codes(words, levels) < 0).to_pylist()
 
 
 def without(values: np.ndarray, markers: list[float]) -> np.ndarray:

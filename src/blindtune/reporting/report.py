@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pkgutil import resolve_name
 
 from blindtune.config.mode import mode_named
+from blindtune.model import Trial
 from blindtune.reporting import results
 from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, counted, shown
 from blindtune.reporting.methods import methods
@@ -108,8 +109,10 @@ def _tried(record: Record, name: str) -> str:
 def _front(record: Record) -> Iterator[Block]:
     sign = record.objective.sign
     members = sorted(results.front(record), key=lambda trial: -sign * (trial.score or 0))
-    different = {tuple(t.metrics[name] for name in record.front_metrics): t for t in reversed(members)}
-    listed = [trial for trial in members if trial in different.values()][:LISTED]
+    different: dict[tuple[float, ...], Trial] = {}
+    for trial in members:
+        different.setdefault(tuple(trial.metrics[name] for name in record.front_metrics), trial)
+    listed = list(different.values())[:LISTED]
     yield Heading("The Pareto front")
     yield (
         f"{len(members)} trial{' is' if len(members) == 1 else 's are'} on the front: "

@@ -33,5 +33,5 @@ EMBEDDING = Mode(
     defaults=lambda stated: {"optimize.sampler": "grid"},
     paths=("data.path",),
     starter=("embedding",),
-    method=2,
+    method=3,
 )
