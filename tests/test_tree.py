@@ -21,7 +21,7 @@ from blindtune.modes.cluster.constants import RIDGE, TRIES
 from blindtune.modes.cluster.null.verdict import against_copies, judge
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import separation, steadying
-from blindtune.modes.cluster.tree.levels import Layer, nest
+from blindtune.modes.cluster.tree.levels import nest
 from blindtune.modes.cluster.tree.splits import Split, Tester, adjusted, clearest, joined, separation_space, together
 
 Tester.__test__ = False
@@ -103,7 +103,7 @@ def test_any_answers_become_nested_levels_that_keep_the_first(found):
     found = np.repeat(found, 3, axis=1)
     first = np.where(found[0] < 0, -1, np.unique(found[0], return_inverse=True)[1] - (found[0].min() < 0))
     ring = (np.arange(len(first))[:, None] + [-1, 1]) % len(first)
-    levels = [own.labels for own in nest(Layer(first, None, first), None, [(None, own) for own in found[1:]], ring)]
+    levels = nest(first, None, found[1:], ring)
     assert len(levels) <= 4 and any(own is first for own in levels)
     for coarse, fine in zip(levels, levels[1:], strict=False):  # noqa: RUF007
         assert ((coarse < 0) == (fine < 0)).all() and len(set(zip(fine, coarse, strict=True))) == len(set(fine))

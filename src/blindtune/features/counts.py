@@ -1,5 +1,6 @@
 """Counts of cells by genes: depth normalisation, log, variable genes and principal components, in sparse blocks."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -17,8 +18,9 @@ VARIABLE_GENES = 2_000
 FITTED_CELLS = 10_000
 FEWEST_COMPONENTS = 20
 MOST_COMPONENTS = 50
-DEPTH = 10_000
-"""The total that each cell is scaled to, as is usual in the field."""
+PSEUDO_COUNT = 5
+"""Among a typical cell's counts, as Ahlmann-Eltze and Huber (2023) derive for UMIs. The smaller it is, the more a
+cell's depth shows in its logs: the usual scaling to 10,000 counts splits cell types into deep and shallow cells."""
 BLOCK_CELLS = 2_000
 
 
@@ -26,7 +28,10 @@ def usual_depth(matrix: Any) -> int:
     """What each cell is to be scaled to, if these are raw counts; 0 if they are normalised already."""
     some = matrix.data[:: 1 + matrix.nnz // 1_000_000]
     # Estimated counts and counts per million are not whole, but they are far larger than any logarithm.
-    return DEPTH * bool(some.any() and not (some < 0).any() and (not (some % 1 > 0).any() or (some > 30).any()))
+    if not some.any() or (some < 0).any() or ((some % 1 > 0).any() and not (some > 30).any()):
+        return 0
+    totals = np.concatenate([block.astype(float).sum(axis=1) for block in in_blocks(matrix)])
+    return math.ceil(np.median(totals[totals > 0]) / PSEUDO_COUNT)
 
 
 def in_blocks(matrix: Any) -> Iterator[Any]:

@@ -12,6 +12,10 @@ MIN_SAMPLES = (5, 15)
 """The same two scales for HDBSCAN's density."""
 DIMENSIONS = 5
 """Room for groups that two dimensions would lay over each other, and few enough for HDBSCAN's trees."""
+NEGATIVE_SAMPLES = 2
+"""UMAP's usual 5 tears groups at places that change with the seed. Fewer give steadier maps, in two thirds the time."""
+EPSILONS = (0.3, 0.45, 0.7, 1.0, 1.5)
+"""Distances on a map at which it is cut into islands. No one size can keep small islands and leave large ones whole."""
 DIRECT_COLUMNS = 10
 """Up to this many columns, density means enough for HDBSCAN to be tried without a map."""
 SHAPE_COLUMNS = 3
@@ -41,7 +45,7 @@ MODULARITY_WEIGHT = 0.4
 # The finalists
 
 RIVAL_SCORE = 0.65
-"""Where the leader has no gap, trials with this share of its score are searched for one."""
+"""Trials with this share of the leader's score are searched for a gap too, the best of each fineness."""
 STABILITY_WEIGHT = 0.5
 """The power of a finalist's stability in its merit. Coarse groups are always steady, so more would favour them."""
 CLUMP_TRIALS = 8
@@ -62,8 +66,6 @@ LEVEL_SCORE = 0.7
 """Another level needs this share of the winner's score."""
 MOST_LEVELS = 4
 """As many as `labels.csv` has columns for."""
-UNANIMOUS = 0.95
-"""Groups that are merely far apart can be joined in any order, so a joining needs the witnesses to agree."""
 
 # The test of separation
 

@@ -32,7 +32,8 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     tested = leading = await shortlisted(fits, scorer, ranked, top)
     # Witnesses also agree on cuts through one cloud. Groups that lie across a real gap cannot be the answer.
     if parted := next((own for own in tested if own.has_gaps(level)), None):
-        leading = [own for own in tested if own.has_gaps(level) or own.keeps_apart(parted.proven(level))]
+        proven = parted.proven(level)
+        leading = [own for own in tested if own.has_gaps(level) or own.keeps_apart(proven)]
     leading = await chosen_clumps(fits, scorer, distinct(ranked), leading[0], level) or leading
     finalists = await all_in_order(refitted(fits, scorer, own) for own in leading[:top])
     finalists.sort(key=lambda own: -(own.merit or 0.0))

@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from blindtune.contracts import Evaluator, Fits, all_in_order
-from blindtune.metrics.groups import count_groups, prediction_scores
+from blindtune.metrics.groups import count_groups, modularity, prediction_scores, undirected_edges
 from blindtune.model import Measurement, Metrics, Params
 from blindtune.modes.cluster.constants import MODULARITY_WEIGHT
 from blindtune.modes.cluster.search import tasks
@@ -55,6 +55,13 @@ def is_witnessed(objective: Objective) -> bool:
     return not held_out and objective.model_dump(exclude={"constraints"}) == WITNESSED.model_dump(
         exclude={"constraints"}
     )
+
+
+def witnessed_scores(labelings: np.ndarray, agreements: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+    """The default score of groups that are no trial's."""
+    edges, pairs = undirected_edges(neighbors), zip(agreements, labelings, strict=True)
+    metrics = ({"witness_agreement": own, "modularity": modularity(labels, edges)} for own, labels in pairs)
+    return np.array([WITNESSED.score(own) for own in metrics])
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,25 @@ from blindtune.errors import InputError
 from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, choice, largest
 from blindtune.model import Params, Value
 from blindtune.models.hdbscan import scaled_sizes
-from blindtune.modes.cluster.constants import DIMENSIONS, MIN_SAMPLES, NEIGHBORS, SMALLEST_GROUP
+from blindtune.modes.cluster.constants import (
+    DIMENSIONS,
+    EPSILONS,
+    MIN_SAMPLES,
+    NEGATIVE_SAMPLES,
+    NEIGHBORS,
+    SMALLEST_GROUP,
+)
 from blindtune.space import Parameter, Space
 
 OWN_SETTINGS = {"reducer": choice("umap", "none"), "noise": choice("place", "keep", "field")}
-SWEPT = ("n_neighbors", "min_cluster_size", "min_samples", "cluster_selection_method", "noise")
+SWEPT = (
+    "n_neighbors",
+    "min_cluster_size",
+    "min_samples",
+    "cluster_selection_method",
+    "cluster_selection_epsilon",
+    "noise",
+)
 """Those that the grid leaves at their defaults, since `sweep.weed` tries them."""
 
 
@@ -54,9 +68,11 @@ def default_space(rows: int, share: float, preparations: list[str], direct: bool
         "n_neighbors": _choices(NEIGHBORS[0], max(NEIGHBORS[1], round(rows**0.5)), **mapped),
         "min_dist": _choices(0.0, **mapped),
         "n_components": _choices(DIMENSIONS, **mapped),
+        "negative_sample_rate": _choices(NEGATIVE_SAMPLES, **mapped),
         "min_cluster_size": Parameter(type="int", low=low, high=high, log=True),
         "min_samples": _choices(*(round(count / share) for count in MIN_SAMPLES)),
         "cluster_selection_method": _choices(*["eom", "leaf"][: 1 if fixed.get("max_cluster_size") else 2]),
+        "cluster_selection_epsilon": _choices(0.0, *EPSILONS, **mapped),
         "noise": _choices("place", "field") if refine else _choices("keep"),
     }
     return Space(parameters, "the default space")

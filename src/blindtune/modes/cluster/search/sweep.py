@@ -1,7 +1,7 @@
 """Many HDBSCAN settings on each map. A map is dear, and cutting it again costs little."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -14,18 +14,18 @@ from blindtune.space import Space, identity
 
 async def sweep(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_maps: int) -> None:
     """Every cut of the best `n_maps` maps."""
-    await _cut_maps(fits, scorer, search, space, _best(scorer, search, n_maps))
+    await _try(fits, scorer, search, space, (_cuts(space, point, TREES) for point in _best(scorer, search, n_maps)))
 
 
 async def weed(fits: Fits, scorer: Scorer, search: Searched, space: Space, n_maps: int | None) -> None:
     """For the default space: some cuts of every map, then every map and cut of the best preparations."""
     maps = _best(scorer, search, n_maps)
-    await _cut_maps(fits, scorer, search, space, maps, trees=1)
+    await _try(fits, scorer, search, space, ([*_cuts(space, point, 1), *_islands(space, point)] for point in maps))
     ranked = scorer.protocol.objective.ranked(search.trials)
     best = list(dict.fromkeys(trial.params["preparation"] for trial in ranked))[:PURSUED]
     widths = _values(space, "n_neighbors", 2)
     more = [point | width for point in maps if point["preparation"] in best for width in widths]
-    await _cut_maps(fits, scorer, search, space, more)
+    await _try(fits, scorer, search, space, ([*_cuts(space, point, TREES), *_islands(space, point)] for point in more))
 
 
 def _best(scorer: Scorer, search: Searched, n_maps: int | None) -> list[Params]:
@@ -37,12 +37,11 @@ def _best(scorer: Scorer, search: Searched, n_maps: int | None) -> list[Params]:
     return [trial.point for trial in sorted(list(maps.values())[:n_maps], key=lambda trial: trial.trial_id)]
 
 
-async def _cut_maps(
-    fits: Fits, scorer: Scorer, search: Searched, space: Space, maps: list[Params], trees: int = TREES
-) -> None:
+async def _try(fits: Fits, scorer: Scorer, search: Searched, space: Space, maps: Iterable[Iterable[Params]]) -> None:
+    """`maps` holds the points of each map."""
     tried, batches = {identity(trial.params) for trial in search.trials}, []
-    for start in maps:
-        points = {identity(space.resolve(point)): point for point in _cuts(space, start, trees)}
+    for cuts in maps:
+        points = {identity(space.resolve(point)): point for point in cuts}
         if new := [point for key, point in points.items() if key not in tried]:
             batches.append(new)
         tried |= points.keys()
@@ -64,6 +63,14 @@ def _cuts(space: Space, point: Params, trees: int) -> Iterator[Params]:
         if noise.get("noise") == "field" and len(noises) > 1:
             samples = samples[: 2 * rank < len(sizes) and is_plainest]
         yield from (space.nearest(moved | own) for own in samples)
+
+
+def _islands(space: Space, point: Params) -> Iterator[Params]:
+    """Points of the default space at which every island of the map is a group, however small beside the others."""
+    size = space.parameters["min_cluster_size"].at(1 / 3)
+    for epsilon in filter(None, space.parameters["cluster_selection_epsilon"].options):
+        cut = {"min_cluster_size": size, "cluster_selection_method": "leaf", "cluster_selection_epsilon": epsilon}
+        yield space.nearest(point | cut)
 
 
 def _values(space: Space, name: str, count: int) -> list[Params]:

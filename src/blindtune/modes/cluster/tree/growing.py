@@ -7,13 +7,11 @@ import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.maps.stored import Map
-from blindtune.metrics.groups import adjusted_rand, by_size, count_groups, majority, modularity, undirected_edges
+from blindtune.metrics.groups import adjusted_rand, by_size, count_groups, majority
 from blindtune.model import Params, Trial
 from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.constants import (
     DIMENSIONS,
-    DISTINCT,
-    LEVEL_SCORE,
     LOOKED_INTO,
     NEIGHBORS,
     RARE_ROWS,
@@ -22,12 +20,12 @@ from blindtune.modes.cluster.constants import (
 )
 from blindtune.modes.cluster.predict import Known
 from blindtune.modes.cluster.search import tasks as search_tasks
-from blindtune.modes.cluster.search.finalists import distinct
 from blindtune.modes.cluster.search.rows import Context, View
-from blindtune.modes.cluster.search.scoring import Scorer
+from blindtune.modes.cluster.search.scoring import Scorer, witnessed_scores
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import steadying, tasks
-from blindtune.modes.cluster.tree.levels import Layer, nest, parents
+from blindtune.modes.cluster.tree.answers import other_answers
+from blindtune.modes.cluster.tree.levels import nest, parents
 from blindtune.modes.cluster.tree.splits import Split, adjusted, clearest
 from blindtune.seeds import derive_seed
 
@@ -84,33 +82,27 @@ class Grower:
         embedding, found = await self._final_fit()
         graph = await fits.compute(tasks.neighbor_graph, self.view)
         labels = placing.settle_noise(found, (graph.neighbors, graph.distances), self.recipe.noise)
-        layers = [first := Layer(labels, self._winner, labels)]
+        levels: list[np.ndarray] = [labels]
+        trials: list[Trial | None] = [self._winner]
         if self._own.refine:
-            labels = steadying.steadied(*await self._scored(np.array([labels, *refits]), graph.neighbors))
-            first = Layer(labels, self._winner, labels)
+            labels = await self._steadied(np.array([labels, *refits]), graph.neighbors)
             inside = await self._look_inside(labels, graph.distances)
-            layers = nest(first, inside, await self._other_answers(ranked, labels), graph.neighbors)
-        levels = [layer.labels for layer in layers]
-        splits = await self._splits(layers, clearest_trial)
-        recurrences = await all_in_order(self._recurrence(layer, labels, refits) for layer in layers)
+            answers = await other_answers(fits, self._scorer, ranked, self._winner, graph.neighbors)
+            levels = nest(labels, inside, answers.best_first, graph.neighbors)
+            trials = [self._winner if own is labels else answers.reaching(own) for own in levels]
+        splits = await self._splits(levels, trials, clearest_trial)
+        recurrences = await all_in_order(
+            self._recurrence(own, trial, labels, refits) for own, trial in zip(levels, trials, strict=True)
+        )
 
-        tiers, tries = list[Tier](), TRIES * len(layers)
-        for depth, layer in enumerate(layers):
+        tiers, tries = list[Tier](), TRIES * len(levels)
+        for depth, trial in enumerate(trials):
             above = parents(levels, depth)
             inherited = [1.0 if parent is None else tiers[-1].p_values[parent] for parent in above]
             p_values = _nearest_splits(splits[depth], tries, inherited)
-            reached = layer.trial and adjusted_rand(layer.labels, layer.drawn) >= DISTINCT
-            tiers.append(
-                Tier(
-                    layer.labels,
-                    above,
-                    p_values,
-                    recurrences[depth],
-                    layer.trial.trial_id if layer.trial and reached else None,
-                )
-            )
+            tiers.append(Tier(levels[depth], above, p_values, recurrences[depth], trial.trial_id if trial else None))
         best = min(clearest(adjusted(own)) for own in splits)
-        level = 1 + next(depth for depth, layer in enumerate(layers) if layer is first)
+        level = 1 + next(depth for depth, own in enumerate(levels) if own is labels)
         known = Known(
             tree=np.array([majority(levels[-1], own) for own in levels], np.int32),
             level=level,
@@ -120,14 +112,12 @@ class Grower:
         )
         return Tree(tiers, level, min(1.0, best * tries), best, known, embedding, found, refits)
 
-    async def _scored(self, fits: np.ndarray, neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    async def _steadied(self, fits: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         """A refit may merge what won the search. The witnesses can tell, though not in a field."""
-        protocol, edges = self._scorer.protocol, undirected_edges(neighbors)
-        if not protocol.witnessed or self.recipe.noise == "field":
-            return fits, np.ones(len(fits))
-        metrics = zip((await self._scorer.witnesses(self._fits)).agreement(fits), fits, strict=True)
-        scores = [{"witness_agreement": own, "modularity": modularity(fit, edges)} for own, fit in metrics]
-        return fits, np.array([protocol.objective.score(own) for own in scores])
+        if not self._scorer.protocol.witnessed or self.recipe.noise == "field":
+            return steadying.steadied(fits, np.ones(len(fits)))
+        agreements = (await self._scorer.witnesses(self._fits)).agreement(fits)
+        return steadying.steadied(fits, witnessed_scores(fits, agreements, neighbors))
 
     async def _final_fit(self) -> tuple[np.ndarray, np.ndarray]:
         """On all searched rows. Under the default score, the search has made this map already."""
@@ -139,23 +129,6 @@ class Grower:
         )
         cut = search_tasks.Cut(hdbscan=self.recipe.hdbscan_on(self._scorer.protocol.share), noise="keep")
         return mapped.map, (await fits.compute(search_tasks.cut_subset, subset, mapped.map, [cut])).labels[0]
-
-    async def _other_answers(
-        self, ranked: Sequence[Trial], labels: np.ndarray
-    ) -> list[tuple[Trial | None, np.ndarray]]:
-        """The best first. The level is no longer in question, so the witnesses count for more than in the score."""
-        scorer, in_field = self._scorer, self.recipe.noise == "field"
-        alike = [
-            trial for trial in distinct(ranked) if (scorer.protocol.recipe(trial.params).noise == "field") == in_field
-        ]
-        if not scorer.protocol.witnessed:
-            return [(trial, await scorer.labels(self._fits, trial.params)) for trial in alike[: len(alike) // 4]]
-        least = LEVEL_SCORE * (self._winner.score or 0.0)
-        good = [trial for trial in alike if (trial.score or 0.0) >= least]
-        good.sort(key=lambda trial: -round((trial.score or 0.0) * trial.metrics["witness_agreement"], 2))
-        # A map puts its islands anywhere, so only the witnesses can tell which groups belong together.
-        joinings = [] if in_field else (await scorer.witnesses(self._fits)).joinings(labels)
-        return [*((None, own) for own in joinings[:1]), *[(t, await scorer.labels(self._fits, t.params)) for t in good]]
 
     async def _look_inside(self, labels: np.ndarray, distances: np.ndarray) -> np.ndarray | None:
         """The searched rows' groups, divided where a fit on more of a group's rows finds a gap."""
@@ -181,29 +154,36 @@ class Grower:
             divided[labels == group] = np.where(parts > 0, divided.max() + parts, group)
         return by_size(divided) if count_groups(divided) > count_groups(labels) else None
 
-    async def _splits(self, layers: list[Layer], clearest_trial: Trial) -> list[list[Split]]:
-        """Each level in the preparation that drew it. If none shows a gap there, in that of the clearest finalist."""
-        levels, in_field = [layer.labels for layer in layers], self.recipe.noise == "field"
+    async def _splits(
+        self, levels: list[np.ndarray], trials: list[Trial | None], clearest_trial: Trial
+    ) -> list[list[Split]]:
+        """Each level in its trial's preparation. If none shows a gap there, in that of the clearest finalist.
+
+        That choice is among those that `TRIES` allows for.
+        """
+        in_field = self.recipe.noise == "field"
 
         async def tested(depth: int, trial: Trial) -> list[Split]:
             view = View(self._scorer.protocol.recipe(trial.params).preparation)
             arguments = view, levels[depth], parents(levels, depth), in_field, True
             return (await self._fits.compute(search_tasks.split_groups, *arguments)).splits
 
-        splits = await all_in_order(tested(depth, layer.trial or self._winner) for depth, layer in enumerate(layers))
-        if min(clearest(adjusted(own, TRIES * len(layers))) for own in splits) <= self._own.alpha:
+        splits = await all_in_order(tested(depth, trial or self._winner) for depth, trial in enumerate(trials))
+        if min(clearest(adjusted(own, TRIES * len(levels))) for own in splits) <= self._own.alpha:
             return splits
-        again = await all_in_order(tested(depth, clearest_trial) for depth in range(len(layers)))
+        again = await all_in_order(tested(depth, clearest_trial) for depth in range(len(levels)))
         return [min(both, key=lambda own: clearest(adjusted(own))) for both in zip(splits, again, strict=True)]
 
-    async def _recurrence(self, layer: Layer, recommended: np.ndarray, refits: list[np.ndarray]) -> list[float]:
+    async def _recurrence(
+        self, labels: np.ndarray, trial: Trial | None, recommended: np.ndarray, refits: list[np.ndarray]
+    ) -> list[float]:
         """A coarser group comes back if the refits keep its border, and a finer one if its own trial's fits do."""
-        if layer.labels.max() < recommended.max():
-            refits = [steadying.in_terms_of(layer.labels, own) for own in refits]
-        found = steadying.recurrence(layer.labels, refits)
-        if layer.trial and layer.labels.max() > recommended.max():
-            again = await self._scorer.on(self._fits, layer.trial.params, self._scorer.subsets("fresh"))
-            found = np.maximum(found, steadying.recurrence(layer.labels, [fit.labels for fit in again]))
+        if labels.max() < recommended.max():
+            refits = [steadying.in_terms_of(labels, own) for own in refits]
+        found = steadying.recurrence(labels, refits)
+        if trial and labels.max() > recommended.max():
+            again = await self._scorer.on(self._fits, trial.params, self._scorer.subsets("fresh"))
+            found = np.maximum(found, steadying.recurrence(labels, [fit.labels for fit in again]))
         return found.tolist()
 
 

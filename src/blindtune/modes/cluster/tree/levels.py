@@ -1,42 +1,32 @@
 """Other good answers of the search, made to nest around the recommended one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups, majority
-from blindtune.model import Trial
 from blindtune.modes.cluster.constants import DISTINCT, MOST_LEVELS, SMALLEST_GROUP
 from blindtune.modes.cluster.placing import fill_noise
 
 
-@dataclass(frozen=True)
-class Layer:
-    labels: np.ndarray
-    trial: Trial | None
-    """The trial that drew it, before it was nested. None for the second look, and for groups that were joined."""
-    drawn: np.ndarray
-
-
 def nest(
-    first: Layer, inside: np.ndarray | None, others: Iterable[tuple[Trial | None, np.ndarray]], neighbors: np.ndarray
-) -> list[Layer]:
+    first: np.ndarray, inside: np.ndarray | None, others: Iterable[np.ndarray], neighbors: np.ndarray
+) -> list[np.ndarray]:
     """From coarse to fine. `others` come best first, and each is taken if it still differs once nested."""
-    layers = [first] if inside is None else [first, Layer(inside, None, inside)]
-    for trial, drawn in others:
-        if len(layers) == MOST_LEVELS:
+    levels = [first] if inside is None else [first, inside]
+    taken = list(levels)
+    for drawn in others:
+        if len(levels) == MOST_LEVELS:
             break
-        if any(adjusted_rand(drawn, own.drawn) >= DISTINCT for own in layers):
+        if any(adjusted_rand(drawn, own) >= DISTINCT for own in taken):
             continue
-        place = sum(count_groups(own.labels) < count_groups(drawn) for own in layers)
-        coarser = layers[place - 1].labels if place else np.minimum(first.labels, 0)
-        labels = (
-            _between(drawn, coarser, layers[place].labels) if place < len(layers) else within(drawn, coarser, neighbors)
-        )
-        if labels.max() > 0 and all(adjusted_rand(labels, own.labels) < DISTINCT for own in layers):
-            layers.insert(place, Layer(labels, trial, drawn))
-    return layers
+        place = sum(count_groups(own) < count_groups(drawn) for own in levels)
+        coarser = levels[place - 1] if place else np.minimum(first, 0)
+        labels = _between(drawn, coarser, levels[place]) if place < len(levels) else within(drawn, coarser, neighbors)
+        if labels.max() > 0 and all(adjusted_rand(labels, own) < DISTINCT for own in levels):
+            levels.insert(place, labels)
+            taken.append(drawn)
+    return levels
 
 
 def _between(drawn: np.ndarray, coarser: np.ndarray, finer: np.ndarray) -> np.ndarray:
