@@ -177,7 +177,8 @@ def test_the_page_holds_the_normalised_counts_of_marker_genes():
     groups = np.arange(90) % 3
     counts = np.random.default_rng(0).poisson(np.where(np.arange(120) == groups[:, None], 30, 1))
     totals, page = counts.sum(axis=1), page_of(csr_array(counts), counts[:, :2], groups)
-    assert shade(page, "column_2") == pytest.approx(np.log1p(counts[:, 1] / totals * 1e4), abs=0.01)
+    scaled = counts[:, 1] / totals * np.ceil(np.median(totals) / 5)
+    assert shade(page, "column_2") == pytest.approx(np.log1p(scaled), abs=0.01)
 
 
 @pytest.mark.parametrize(("id_length", "kept"), [(8, range(100_000, 100_001)), (200, range(20_000, 50_000))])

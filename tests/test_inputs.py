@@ -88,7 +88,7 @@ def test_new_cells_are_matched_by_gene_name():
 def test_normalised_values_are_not_normalised_again():
     data = cells()
     totals = data.X.toarray().sum(axis=1, keepdims=True)
-    data.X = np.log1p(data.X.toarray() / totals * 1e4)
+    data.X = np.log1p(data.X.toarray() / totals * np.ceil(np.median(totals) / 5))
     assert features(data).matrix[:, :2] == pytest.approx(features(cells()).matrix[:, :2], abs=0.01)
 
 

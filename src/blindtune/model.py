@@ -14,12 +14,9 @@ Metrics = dict[str, int | float]
 
 
 class Value(BaseModel):
-    """A frozen result with a declared shape. It may hold arrays, and can be stored.
+    """A frozen result with a declared shape. It may hold arrays, and can be stored."""
 
-    A stored field that it does not know is refused: reading on without it could give a wrong result.
-    """
-
-    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True)
 
 
 class Section(BaseModel):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import ConfigDict
 
 from blindtune.errors import InputError, listing
 from blindtune.features.coding import Encoded, Recipe
@@ -95,6 +96,8 @@ def read_counts(path: str | Path, layer: str, genes: list[str], depth: float, co
 
 
 class Genes(Value):
+    model_config = ConfigDict(extra="forbid")  # to skip a stored step would place new cells wrongly
+
     family: Literal["genes"] = "genes"
     genes: list[str]
     depth: float

@@ -66,6 +66,8 @@ LEVEL_SCORE = 0.7
 """Another level needs this share of the winner's score."""
 MOST_LEVELS = 4
 """As many as `labels.csv` has columns for."""
+UNANIMOUS = 0.95
+"""Groups that are merely far apart can be joined in any order, so a joining needs the witnesses to agree."""
 
 # The test of separation
 

@@ -24,7 +24,7 @@ class Choice:
     clearest: Trial | None = None
     """The trial that had it."""
     agreed: bool = False
-    """Whether the witnesses agree with the leader more than they would on one cloud."""
+    """Whether the witnesses agree with each other more than they would on one cloud."""
 
 
 async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, alpha: float) -> Choice:
@@ -40,7 +40,7 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     best = min(tested, key=lambda own: together(own.splits))
     winner = next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id)
     by_chance = CLOUD_AGREEMENT if len(best.labels) >= CLOUD_ROWS else DISTINCT
-    agreed = tested[0].trial.metrics["witness_agreement"] > by_chance
+    agreed = bool(best.splits and (await scorer.witnesses(fits)).cross_examined[1].max() > by_chance)
     return Choice(winner, finalists, together(best.splits), best.trial, agreed)
 
 

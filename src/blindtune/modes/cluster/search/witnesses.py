@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
-from blindtune.metrics.groups import adjusted_rands, by_size
+from blindtune.metrics.groups import adjusted_rands, by_size, majority
+from blindtune.modes.cluster.constants import UNANIMOUS
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
 
@@ -29,6 +31,7 @@ class Witnesses:
     def among(self, rows: np.ndarray) -> "Witnesses":
         return Witnesses([panel[:, rows] for panel in self.panels], [own[rows] for own in self.shapes])
 
+    @cached_property
     def cross_examined(self) -> tuple[np.ndarray, np.ndarray]:
         """Every witness's groups, and their agreement with the other witnesses."""
         heard, agreements = list[np.ndarray](), list[float]()
@@ -36,6 +39,18 @@ class Witnesses:
             heard += map(by_size, panel)
             agreements += list(Witnesses(self.panels[:place] + self.panels[place + 1 :], self.shapes).agreement(panel))
         return np.array(heard), np.array(agreements)
+
+    def joinings(self, labels: np.ndarray) -> list[np.ndarray]:
+        """The ways to join these groups on which nearly all coarser witnesses agree, the coarsest first."""
+        panels = [
+            np.array([by_size(majority(labels, own)[labels] + (labels >= 0)) for own in coarser])
+            for panel in self.panels
+            if (coarser := [own for own in panel if 0 < own.max() < labels.max()])
+        ]
+        if not panels:
+            return []
+        found = np.unique(np.vstack(panels), axis=0)
+        return sorted(found[Witnesses(panels, []).agreement(found) > UNANIMOUS], key=lambda own: own.max())
 
 
 async def call_witnesses(fits: Fits, views: Sequence[View], few_columns: bool) -> Witnesses:

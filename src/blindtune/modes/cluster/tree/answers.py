@@ -28,9 +28,9 @@ class Answers:
 
 
 async def other_answers(
-    fits: Fits, scorer: Scorer, ranked: Sequence[Trial], winner: Trial, neighbors: np.ndarray
+    fits: Fits, scorer: Scorer, ranked: Sequence[Trial], winner: Trial, groups: np.ndarray, neighbors: np.ndarray
 ) -> Answers:
-    """The witnesses' own groups are among them: they see which islands belong together, and part classes that touch."""
+    """The witnesses' own groups are among them: they can part classes that touch."""
 
     def in_field(trial: Trial) -> bool:
         return scorer.protocol.recipe(trial.params).noise == "field"
@@ -48,9 +48,13 @@ async def other_answers(
         (own.score or 0.0, own.metrics["witness_agreement"], labels)
         for own, labels in zip(trials, of_trials, strict=True)
     ]
+    joinings = []
     if not in_field(winner):
-        heard, agreements = (await scorer.witnesses(fits)).cross_examined()
+        witnesses = await scorer.witnesses(fits)
+        heard, agreements = witnesses.cross_examined
         rated += zip(witnessed_scores(heard, agreements, neighbors), agreements, heard, strict=True)
+        # A map puts its islands anywhere, so only the witnesses can tell which `groups` belong together.
+        joinings = witnesses.joinings(groups)[:1]
     # The level is no longer in question, so the witnesses count for more than in the score.
     rated.sort(key=lambda own: -round(own[0] * own[1], 2))
-    return Answers([labels for score, _, labels in rated if score >= least], trials, of_trials)
+    return Answers(joinings + [labels for score, _, labels in rated if score >= least], trials, of_trials)

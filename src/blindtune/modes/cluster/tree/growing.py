@@ -87,7 +87,7 @@ class Grower:
         if self._own.refine:
             labels = await self._steadied(np.array([labels, *refits]), graph.neighbors)
             inside = await self._look_inside(labels, graph.distances)
-            answers = await other_answers(fits, self._scorer, ranked, self._winner, graph.neighbors)
+            answers = await other_answers(fits, self._scorer, ranked, self._winner, labels, graph.neighbors)
             levels = nest(labels, inside, answers.best_first, graph.neighbors)
             trials = [self._winner if own is labels else answers.reaching(own) for own in levels]
         splits = await self._splits(levels, trials, clearest_trial)
