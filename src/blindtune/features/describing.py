@@ -100,10 +100,15 @@ class _Moments:
         """Of the rows where the column is above 0."""
 
 
-def _present(names: Sequence[str], effects: np.ndarray, shares: np.ndarray, rows: str) -> Iterator[list[_Found]]:
-    for effect, share in zip(effects, shares, strict=True):
+def _present(names: Sequence[str], effects: np.ndarray, moments: _Moments, rows: str) -> Iterator[list[_Found]]:
+    for effect, share, shift in zip(effects, moments.shares, moments.shifts, strict=True):
         strongest = [n for n in np.argsort(-effect, kind="stable")[:MARKERS] if effect[n] > 0]
-        texts = (f"in {share[n, 0]:.0%} of {rows} (others {share[n, 1]:.0%})" for n in strongest)
+        # Where most others have it too, the shares do not show what sets the group apart.
+        texts = (
+            f"in {share[n, 0]:.0%} of {rows} (others {share[n, 1]:.0%})"
+            + f", and {number(shift[n])} higher in log counts" * (rows == "cells" and bool(share[n, 1] > 0.5))
+            for n in strongest
+        )
         yield [
             _Found(Marker(feature=names[n], effect=round(float(effect[n]), 3), text=text), names[n])
             for n, text in zip(strongest, texts, strict=True)
@@ -114,7 +119,7 @@ def _by_genes(counts: Counts, labels: np.ndarray) -> Iterator[list[_Found]]:
     """Cohen's d of the log counts. The floor keeps a gene that hardly any cell has from leading by its tiny spread."""
     depth = usual_depth(counts.matrix)
     moments = _Moments((logged(block, depth) for block in in_blocks(counts.matrix)), labels)
-    return _present(counts.genes, moments.shifts / (moments.spreads + 0.5), moments.shares, "cells")
+    return _present(counts.genes, moments.shifts / (moments.spreads + 0.5), moments, "cells")
 
 
 def _by_words(texts: list[str], labels: np.ndarray) -> Iterator[list[_Found]]:
@@ -126,7 +131,7 @@ def _by_words(texts: list[str], labels: np.ndarray) -> Iterator[list[_Found]]:
         moments = _Moments([csr_array(counter.fit_transform(texts))], labels)
     except ValueError:  # no text has a word
         return iter([[]] * (labels.max() + 1))
-    return _present(counter.get_feature_names_out(), moments.shifts, moments.shares, "texts")
+    return _present(counter.get_feature_names_out(), moments.shifts, moments, "texts")
 
 
 def _by_columns(features: Features, labels: np.ndarray, rows: np.ndarray) -> Iterator[list[_Found]]:

@@ -1,0 +1,128 @@
+"""How far halving or doubling each of cluster mode's constants moves the mean recovery.
+
+The studies run inside two processes, and a task runs again only if the changed constant can reach it.
+"""
+
+import argparse
+import asyncio
+import sys
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet
+from measuring import print_header, print_row, recovery
+from threadpoolctl import threadpool_limits
+
+from blindtune.api.running import plan
+from blindtune.contracts import Given, Progress
+from blindtune.engine.study import Engine
+from blindtune.modes.cluster import constants, outputs
+from blindtune.modes.cluster.search.scoring import WITNESSED
+from blindtune.store.fits import task_key
+
+SHARES = {"RIVAL_SCORE", "CLOUD_AGREEMENT", "DISTINCT", "LEVEL_SCORE", "UNANIMOUS", "TUBE", "REFIT_SHARE"}
+"""Twice these would pass 1, so their odds are halved and doubled."""
+UNUSED = {
+    "SWEPT_MAPS",
+    "SECOND_LOOK",
+    "LOOKED_INTO",
+    "RARE_ROWS",
+    "ERROR_DRAWS",
+    "MOST_REPEATS",
+    "MOST_LEVELS",
+    "EDGES",
+}
+"""No default study of a small table of measures reads these, or they are no sizes."""
+READERS = {
+    "search.tasks": {"testify"},
+    "placing": {"cut_subset", "refit"},
+    "tree.separation": {"split_groups"},
+    "tree.splits": {"split_groups"},
+    "tree.tasks": {"refit"},
+}
+"""The tasks that run each module's code. Any other constant reaches a task through its arguments."""
+ALSO = {"SMALLEST_GROUP": {"testify"}, "REFIT_SHARE": {"map_subset", "cut_subset"}}
+
+
+def scaled(name, value, factor):
+    if isinstance(value, tuple):
+        return tuple(dict.fromkeys(scaled(name, own, factor) for own in value))
+    if name in SHARES:
+        return factor * value / (1 - value + factor * value)
+    return max(round(value * factor), 1) if isinstance(value, int) else value * factor
+
+
+class Remembering:
+    """Stands in for the workers, and for a store that holds nothing."""
+
+    capacity = 1
+
+    def __init__(self, context, known, changed):
+        self.context, self.known, self.changed = context, known, changed
+
+    def submit(self, task, *arguments):
+        future, known = Future(), {} if task.__name__ in self.changed else self.known
+        if (key := task_key(task, arguments)) not in known:
+            known[key] = task(self.context, *arguments)
+        future.set_result(known[key])
+        return future
+
+    def get(self, *_):
+        return None
+
+    def put(self, _, result):
+        return result
+
+
+@cache
+def opened(path, count):
+    frame = pd.read_parquet(path).drop(columns="label_coarse", errors="ignore")[:count]
+    return frame.drop(columns="label"), frame["label"].to_numpy(), {}
+
+
+def recovered(path, count, name, value):
+    frame, classes, known = opened(path, count)
+    modules = {key: own for key, own in sys.modules.items() if key.startswith("blindtune.") and hasattr(own, name)}
+    changed = ALSO.get(name, set()).union(
+        *(own for key, own in READERS.items() if f"{constants.__package__}.{key}" in modules)
+    )
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(mock.patch.multiple(outputs, map_page=mock.DEFAULT, reproduce_script=mock.DEFAULT))
+        for module in modules.values():
+            stack.enter_context(mock.patch.object(module, name, value))
+        stack.enter_context(mock.patch.dict(WITNESSED.weights, modularity=constants.MODULARITY_WEIGHT))
+        planned = plan(frame, "unwritten", {}, given=Given())
+        workers = Remembering(planned.target.context, known, changed)
+        engine = Engine(planned.target, planned.new_sampler, planned.record, workers, workers, Progress())
+        _, outcome = asyncio.run(engine.run(lambda _: None))
+    return recovery(outcome.tables["labels.csv"]["cluster"].fill_null(-1).to_numpy(), classes)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="Parquet tables; those with a `label` column are used")
+    parser.add_argument("--skip", nargs="+", default=[], help="not these, by file stem")
+    parser.add_argument("--rows", type=int, default=1500, help="the first rows of each table")
+    parser.add_argument("--names", nargs="+", default=[own for own in vars(constants) if own.isupper()])
+    arguments = parser.parse_args()
+    paths = [path for path in sorted(arguments.folder.glob("*.parquet")) if path.stem not in arguments.skip]
+    paths = [path for path in paths if "label" in pyarrow.parquet.read_schema(path).names]
+    with ProcessPoolExecutor(1) as first, ProcessPoolExecutor(1) as second:
+
+        def mean(name="NOTHING", value=None):
+            work = [
+                (first, second)[n % 2].submit(recovered, path, arguments.rows, name, value)
+                for n, path in enumerate(paths)
+            ]
+            return float(np.mean([own.result() for own in work]))
+
+        print(f"Unchanged: {(usual := mean()):.3f}")
+        print_header("constant", "halved", "doubled")
+        for name in (own for own in arguments.names if own not in UNUSED):
+            print_row(name, *(mean(name, scaled(name, getattr(constants, name), own)) - usual for own in (0.5, 2)))
