@@ -88,8 +88,9 @@ def test_cosine_is_used_throughout_and_columns_stay_unscaled(study):
 def test_settings_whose_count_flips_get_a_range_and_a_warning(study):
     rng = np.random.default_rng(0)
     centres = rng.normal(0, 2.2, (40, 3)) + np.arange(40)[:, None] % 2 * 60
-    cut = {"min_cluster_size": 5, "cluster_selection_method": "leaf", "cluster_selection_epsilon": 0}
-    flipping = {"optimize.fixed_overrides": cut | {"n_neighbors": 8}}
+    flipping = {
+        "optimize.fixed_overrides": {"n_neighbors": 8, "min_cluster_size": 5, "cluster_selection_method": "leaf"}
+    }
     done = study(np.repeat(centres, 10, axis=0) + rng.normal(0, 1.2, (400, 3)), flipping | {"cluster.refits": 5})
     low, high = map(
         int, re.search(r"refits on resampled rows gave (\d+) to (\d+) groups", " ".join(done.answer())).groups()

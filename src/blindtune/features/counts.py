@@ -20,7 +20,7 @@ FITTED_CELLS = 10_000
 FEWEST_COMPONENTS = 20
 MOST_COMPONENTS = 50
 PSEUDO_COUNT = 5
-"""Among a typical cell's counts, as Ahlmann-Eltze and Huber (2023) derive for UMIs. The smaller it is, the more a
+"""Among a typical cell's counts, as transformGamPoi has it for the noise of UMIs. The smaller it is, the more a
 cell's depth shows in its logs: the usual scaling to 10,000 counts splits cell types into deep and shallow cells."""
 BLOCK_CELLS = 2_000
 
@@ -32,7 +32,8 @@ def usual_depth(matrix: Any) -> int:
     if not some.any() or (some < 0).any() or ((some % 1 > 0).any() and not (some > 30).any()):
         return 0
     totals = np.concatenate([block.astype(float).sum(axis=1) for block in in_blocks(matrix)])
-    return math.ceil(np.median(totals[totals > 0]) / PSEUDO_COUNT)
+    totals = totals[np.isfinite(totals) & (totals > 0)]
+    return math.ceil(np.median(totals) / PSEUDO_COUNT) if len(totals) else 0
 
 
 def in_blocks(matrix: Any) -> Iterator[Any]:

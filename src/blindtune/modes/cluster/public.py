@@ -38,7 +38,9 @@ def winning_pipeline(folder: StudyFolder, record: Record, columns: Sequence[str]
 
         steps.append(("umap", UMAP(**umap_arguments(pick(settings, UMAP_SETTINGS), seed), n_jobs=1)))
     sizes = scaled_sizes(pick(settings, HDBSCAN_SETTINGS), 1)
-    return Pipeline([*steps, ("hdbscan", HDBSCAN(**sizes, prediction_data=True))])
+    # Under an epsilon, hdbscan's `approximate_predict` gives wrong labels. Without these data it refuses instead.
+    predicts = not sizes.get("cluster_selection_epsilon")
+    return Pipeline([*steps, ("hdbscan", HDBSCAN(**sizes, prediction_data=predicts))])
 
 
 def _reading(encoder: Encoder, columns: Sequence[str]) -> list[tuple[str, Any]]:

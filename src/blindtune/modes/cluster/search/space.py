@@ -24,6 +24,7 @@ SWEPT = (
     "noise",
 )
 """Those that the grid leaves at their defaults, since `sweep.weed` tries them."""
+MAPPED = {"depends_on": "reducer", "enabled_values": ["umap"]}
 
 
 class Recipe(Value):
@@ -60,22 +61,29 @@ def size_range(rows: int) -> tuple[float, float]:
 def default_space(rows: int, share: float, preparations: list[str], direct: bool, fixed: Params, refine: bool) -> Space:
     """Sizes follow the sample, and are stated for the whole table. `fixed` settings rule out what ignores them."""
     reducers = ["umap", "none"] if direct and not fixed.keys() & UMAP_SETTINGS.keys() else ["umap"]
-    mapped = {"depends_on": "reducer", "enabled_values": ["umap"]}
     low, high = (round(size / share) for size in size_range(rows))
     parameters = {
         "preparation": _choices(*preparations),
         "reducer": _choices(*reducers),
-        "n_neighbors": _choices(NEIGHBORS[0], max(NEIGHBORS[1], round(rows**0.5)), **mapped),
-        "min_dist": _choices(0.0, **mapped),
-        "n_components": _choices(DIMENSIONS, **mapped),
-        "negative_sample_rate": _choices(NEGATIVE_SAMPLES, **mapped),
+        "n_neighbors": _choices(NEIGHBORS[0], max(NEIGHBORS[1], round(rows**0.5)), **MAPPED),
+        "min_dist": _choices(0.0, **MAPPED),
+        "n_components": _choices(DIMENSIONS, **MAPPED),
+        "negative_sample_rate": _choices(NEGATIVE_SAMPLES, **MAPPED),
         "min_cluster_size": Parameter(type="int", low=low, high=high, log=True),
         "min_samples": _choices(*(round(count / share) for count in MIN_SAMPLES)),
         "cluster_selection_method": _choices(*["eom", "leaf"][: 1 if fixed.get("max_cluster_size") else 2]),
-        "cluster_selection_epsilon": _choices(0.0, *EPSILONS, **mapped),
         "noise": _choices("place", "field") if refine else _choices("keep"),
     }
     return Space(parameters, "the default space")
+
+
+def with_islands(default: Space) -> Space:
+    """For principal components, as of cells, whose types differ a hundredfold in size.
+
+    Other tables gain nothing by it, and would lose hdbscan's `approximate_predict`, which goes wrong under an epsilon.
+    """
+    epsilons = _choices(0.0, *EPSILONS, **MAPPED)
+    return Space(default.parameters | {"cluster_selection_epsilon": epsilons}, default.source)
 
 
 def starfold_space(rows: int, share: float) -> Space:

@@ -67,8 +67,8 @@ def _cuts(space: Space, point: Params, trees: int) -> Iterator[Params]:
 
 def _islands(space: Space, point: Params) -> Iterator[Params]:
     """Points of the default space at which every island of the map is a group, however small beside the others."""
-    size = space.parameters["min_cluster_size"].at(1 / 3)
-    for epsilon in filter(None, space.parameters["cluster_selection_epsilon"].options):
+    size, epsilons = space.parameters["min_cluster_size"].at(1 / 3), space.parameters.get("cluster_selection_epsilon")
+    for epsilon in filter(None, epsilons.options if epsilons else ()):
         cut = {"min_cluster_size": size, "cluster_selection_method": "leaf", "cluster_selection_epsilon": epsilon}
         yield space.nearest(point | cut)
 
