@@ -102,6 +102,29 @@ def test_settings_whose_count_flips_get_a_range_and_a_warning(study):
     )
 
 
+@pytest.mark.parametrize("epsilon", [0.0, 0.7])
+def test_the_winners_model_predicts_rightly_or_not_at_all(study, epsilon):
+    from hdbscan import approximate_predict
+
+    frame = blobs(150)[0]
+    fixed = {"cluster_selection_epsilon": epsilon, "min_cluster_size": 20, "reducer": "none"}
+    pipeline = study(frame, {"optimize.fixed_overrides": fixed}).pipeline()
+    labels = pipeline.fit_predict(frame.to_numpy())
+    if epsilon:
+        with pytest.raises(AttributeError, match="No prediction data"):
+            approximate_predict(pipeline[-1], pipeline[:-1].transform(frame.to_numpy()))
+    else:
+        assert approximate_predict(pipeline[-1], pipeline[:-1].transform(frame.to_numpy()))[0] == pytest.approx(labels)
+
+
+def test_only_components_are_cut_into_islands(study):
+    frame = blobs(150)[0]
+    components = (frame / frame.std() * np.geomspace(3, 1, frame.shape[1])).set_axis(range(frame.shape[1]), axis=1)
+    for table, cut in ((frame, False), (components.add_prefix("PC"), True)):
+        trials = study(table, {"optimize.fixed_overrides.n_neighbors": 15}).trials
+        assert any(trial.params.get("cluster_selection_epsilon") for trial in trials) == cut
+
+
 def test_principal_components_are_not_standardised(study):
     rng, classes = np.random.default_rng(0), np.arange(400) % 4
     scores = rng.normal(size=(400, 50)) * np.geomspace(1, 0.3, 50)

@@ -12,6 +12,7 @@ import pytest
 from helpers import blobs, cli
 from scipy import io, sparse
 from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 from test_features import features, said
 
@@ -83,6 +84,35 @@ def test_new_cells_are_matched_by_gene_name():
     assert encoder.encode(encoder.open(cells()[:9, ::-1])) == pytest.approx(found.matrix[:9], abs=1e-4)
     with pytest.raises(InputError, match=r"lacks 1\d\d of the study's genes"):
         encoder.encode(encoder.open(cells()[:, :150]))
+
+
+def test_stored_genes_with_a_step_that_is_unknown_are_refused():
+    stored = features(cells()).encoder.model_dump()
+    assert Encoder.model_validate(stored).coding.genes
+    stored["coding"]["spread"] = np.ones(300)
+    with pytest.raises(ValueError, match="spread"):
+        Encoder.model_validate(stored)
+
+
+def test_depth_weighs_less_in_the_components_than_after_scaling_to_10_000():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(0.3, 3, 1000) * rng.lognormal(0, 0.5, (400, 1)))
+    totals = counts.sum(axis=1)
+
+    def share_of_depth(values):
+        slopes = np.polyfit(np.log(totals), values, 1)[0]
+        return (slopes**2).sum() * np.log(totals).var() / values.var(axis=0).sum()
+
+    usual = PCA(20, random_state=0).fit_transform(np.log1p(counts / totals[:, None] * 1e4))
+    assert share_of_depth(features(sparse.csr_array(counts)).matrix) < share_of_depth(usual) / 3
+
+
+def test_a_third_value_beside_two_categories_counts_as_empty():
+    frame, classes = blobs(90)
+    encoder = features(frame.assign(side=np.where(classes == 0, "right", "left"))).encoder
+    rows = frame[classes == 0][:5]
+    encoded = [encoder.encode(encoder.open(rows.assign(side=side))).tolist() for side in ("middle", "right", "left")]
+    assert encoded[0] == encoded[1] != encoded[2]
 
 
 def test_normalised_values_are_not_normalised_again():

@@ -19,6 +19,7 @@ from blindtune.models import neighbors, witnesses
 from blindtune.models.preprocess import fit_preparation
 from blindtune.modes.cluster.constants import RIDGE, TRIES
 from blindtune.modes.cluster.null.verdict import against_copies, judge
+from blindtune.modes.cluster.search.witnesses import Witnesses
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import separation, steadying
 from blindtune.modes.cluster.tree.levels import nest
@@ -163,3 +164,12 @@ def test_approximate_neighbours_are_nearly_the_exact_ones(monkeypatch):
     monkeypatch.setattr(neighbors, "EXACT_UP_TO", 100)
     near, distances = neighbors.neighbors_within(rows, 15)
     assert np.mean([len({*a} & {*b}) for a, b in zip(exact, near, strict=True)]) > 14 and distances.min() > 0
+
+
+def test_a_witness_is_borne_out_only_by_the_others():
+    panels = list(np.random.default_rng(0).integers(0, 2, (3, 2, 40)) + 2 * (np.arange(40) % 2))
+    heard, agreements = Witnesses(panels, []).cross_examined
+    for place, labels in enumerate(np.vstack(panels)):
+        others = [panel for number, panel in enumerate(panels) if number != place // 2]
+        expected = np.mean([max(adjusted_rand_score(labels, own) for own in panel) for panel in others])
+        assert adjusted_rand_score(heard[place], labels) == 1 and agreements[place] == pytest.approx(expected)

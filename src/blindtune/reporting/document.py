@@ -110,8 +110,11 @@ def _markdown(block: Block, sources: Mapping[str, str]) -> str:
 def fragment(blocks: Sequence[Block], pictures: Mapping[str, bytes]) -> str:
     from markdown_it import MarkdownIt
 
-    sources = {name: f"data:image/png;base64,{base64.b64encode(png).decode()}" for name, png in pictures.items()}
-    return MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown(blocks, sources))
+    text = markdown(blocks, {name: name for name in pictures})
+    body: str = MarkdownIt("commonmark", {"html": False}).enable("table").render(text)
+    for name, png in pictures.items():  # only now, as the parser would go through every character
+        body = body.replace(f'<img src="{name}"', f'<img src="data:image/png;base64,{base64.b64encode(png).decode()}"')
+    return body
 
 
 def page(title: str, blocks: Sequence[Block], pictures: Mapping[str, bytes]) -> str:

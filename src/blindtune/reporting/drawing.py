@@ -30,11 +30,14 @@ WIDTH = 9
 def render(picture: Picture) -> bytes:
     from matplotlib import style
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     buffer = io.BytesIO()
     with style.context(["default", STYLE]), warnings.catch_warnings(action="ignore"):
-        figure = Figure(figsize=(WIDTH, 3.4), dpi=100, layout="constrained")
+        figure = Figure(figsize=(WIDTH, 3.4), dpi=100, layout=(layout := ConstrainedLayoutEngine()))
         picture.draw(figure)
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # or savefig would draw it all twice
         figure.savefig(buffer, format="png", metadata={"Software": None})
     return buffer.getvalue()
 

@@ -25,7 +25,7 @@ class Grid(Sampler):
         if any(own.stride and not own.log and own.count > MAX_GRID for own in parameters.values()):
             raise too_large
         values = {name: own.grid(run.search.grid_points) for name, own in parameters.items()}
-        values |= {name: [target.defaults[name]] for name in target.swept}
+        values |= {name: [target.defaults[name]] for name in target.swept if name in target.defaults}
         if next(itertools.islice(self.space.points(values), MAX_GRID, None), None) is not None:
             raise too_large
         self._points = list(filter(self.claim, self.space.points(values)))

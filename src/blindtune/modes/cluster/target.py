@@ -123,8 +123,7 @@ class ClusterTarget(MapTarget):
             direct = len(self.features.names) <= DIRECT_COLUMNS and self.metric == "euclidean"
             chosen = space.default_space(len(sampled), share, suited, direct, config.fixed, own.refine)
             chosen = space.with_islands(chosen) if self.features.kind == "components" else chosen
-            self.swept = [name for name in space.SWEPT if name in chosen.parameters]
-            self._sweep = partial(weed, n_maps=own.sweep_maps)
+            self.swept, self._sweep = space.SWEPT, partial(weed, n_maps=own.sweep_maps)
             defaults["n_neighbors"] = max(chosen.parameters["n_neighbors"].options)
         self.set_space(chosen, space.SETTINGS | PREPARATION, fit_rows, defaults)
         space.refuse_idle_settings(self.space, self.metric)
