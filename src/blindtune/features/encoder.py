@@ -66,7 +66,7 @@ class Encoder(Value):
         found = {own.name: unlisted(table.columns[table.require(own.name, "")], own.levels) for own in categories}
         return [
             f"{name}: {listing(list(dict.fromkeys(words)))} ({len(words):,} of the rows) matches none of the study's "
-            "categories, which can make a row noise."
+            "categories, which can make a row noise. Empty such a cell to place the row by its other columns."
             for name, words in found.items()
             if words
         ]

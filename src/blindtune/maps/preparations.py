@@ -13,7 +13,7 @@ SCALINGS = {
     "asinh": "skewed columns drawn in by asinh, and all standardised",
     "peaks": "the columns standardised, with those that have several peaks weighted up",
     "root": "the square roots of the columns",
-    "none": "the columns on their own scale",
+    "none": "the features on their own scale",
 }
 STEPS = {
     "local": "whitened by the differences between near neighbours",

@@ -17,7 +17,7 @@ from blindtune.store.record import Record
 
 STOP_REASONS = {
     "n_trials": "it reached the number of trials asked for",
-    "space_exhausted": "every point of the space had been tried",
+    "space_exhausted": "its sampler had no new point to try",
     "no_improvement": "the best score had stopped improving",
     "max_rounds": "the walk reached its last round",
     "first_trials_failed": "the first trials all failed",
@@ -108,7 +108,9 @@ def _tried(record: Record, name: str) -> str:
 
 def _front(record: Record) -> Iterator[Block]:
     sign = record.objective.sign
-    members = sorted(results.front(record), key=lambda trial: -sign * (trial.score or 0))
+    members = sorted(
+        results.front(record), key=lambda own: (-sign * (own.score or 0), own.trial_id != record.best_trial_id)
+    )
     different: dict[tuple[float, ...], Trial] = {}
     for trial in members:
         different.setdefault(tuple(trial.metrics[name] for name in record.front_metrics), trial)

@@ -35,7 +35,7 @@ def method_paragraph(record: Record, best: Trial, found: Findings | None) -> str
         f"a sample of {found.sampled_rows:,} rows" if found and found.sampled_rows < found.distinct_rows else "the rows"
     )
     subsets = f"the same {folds.n_splits} random subsets of {folds.fraction:.0%} of " * bool(best.fold_summaries)
-    sentences = [f"Each setting was fitted with umap-learn and hdbscan on {subsets}{rows}."]
+    sentences = [f"Each setting was fitted with hdbscan, after umap-learn where it has a map, on {subsets}{rows}."]
     if settings_of(best).get("reducer") == "none":
         sentences.append("The winner needs no map: hdbscan cuts the prepared columns themselves.")
     if "witness_agreement" in best.metrics:

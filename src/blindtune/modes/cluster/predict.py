@@ -89,6 +89,8 @@ def apply_study(
         raise InputError(f"{folder.path / name} is missing or damaged. Write it again with `blindtune resume`.")
     table = encoder.open(source, settings)
     matrix = encoder.encode(table)
+    if record.summary["verdict"] == "unclear":
+        say("The study's verdict is unclear: these groups may be cuts through one cloud.")
     for remark in encoder.remarks(table):
         say(remark)
     if not (usable := ~np.isnan(matrix).any(axis=1)).any():

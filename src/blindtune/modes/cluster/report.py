@@ -25,6 +25,7 @@ LOW_TRANSFER = 0.8
 
 class ClusterStory(Story):
     citations = (UMAP, HDBSCAN, LEIDEN, HENNIG)
+    baseline_name = "the default settings"
 
     @cached_property
     def _found(self) -> Findings:
@@ -55,6 +56,11 @@ class ClusterStory(Story):
             yield (
                 f"Warning: these groups depend on the seed and the rows. New fits of the winning settings agree with "
                 f"them at only {found.transfer:.2f} (ARI), so expect other groups from your own code."
+            )
+        if verdict == "unclear" and not found.earlier_method:
+            yield (
+                "The verdict is not none, because some setting shows a hint of a gap or other algorithms cut the table "
+                "alike. One long or curved cloud can do that too, and its cuts can come back steadily."
             )
         yield from self._copies_line()
         yield from self._group_lines()
@@ -97,7 +103,7 @@ class ClusterStory(Story):
     def _group_lines(self) -> Iterator[str]:
         found = self._found
         for number, group in enumerate(found.groups[:NAMED_GROUPS]):
-            mark = "" if self._has_gap(group) or found.earlier_method else "; no clear gap"
+            mark = "" if self._has_gap(group) or found.earlier_method else "; no proven gap to its nearest group"
             yield f"Group {number}: {group.description.name} ({counted(group.size, 'row')}{mark})"
         if (more := len(found.groups) - NAMED_GROUPS) > 0:
             yield f"{counted(more, 'smaller group')} follow in groups.csv."

@@ -95,14 +95,20 @@ class Grower:
             self._recurrence(own, trial, labels, refits) for own, trial in zip(levels, trials, strict=True)
         )
 
+        level = 1 + next(depth for depth, own in enumerate(levels) if own is labels)
         tiers, tries = list[Tier](), TRIES * len(levels)
         for depth, trial in enumerate(trials):
             above = parents(levels, depth)
             inherited = [1.0 if parent is None else tiers[-1].p_values[parent] for parent in above]
             p_values = _nearest_splits(splits[depth], tries, inherited)
-            tiers.append(Tier(levels[depth], above, p_values, recurrences[depth], trial.trial_id if trial else None))
+            recurrence = recurrences[depth]
+            if depth >= level:  # an only child is its parent, whichever fits its level was held against
+                recurrence = [
+                    tiers[-1].recurrence[parent] if parent is not None and above.count(parent) == 1 else own
+                    for parent, own in zip(above, recurrence, strict=True)
+                ]
+            tiers.append(Tier(levels[depth], above, p_values, recurrence, trial.trial_id if trial else None))
         best = min(clearest(adjusted(own)) for own in splits)
-        level = 1 + next(depth for depth, own in enumerate(levels) if own is labels)
         known = Known(
             tree=np.array([majority(levels[-1], own) for own in levels], np.int32),
             level=level,
