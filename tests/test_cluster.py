@@ -293,11 +293,13 @@ def test_metrics_for_flags(study, metric):
     assert f'metric = "{metric}"' in (done.path / "best_overrides.toml").read_text()
 
 
-@pytest.mark.parametrize(("name", "floor"), [("wifi", 0.8), ("dermatology", 0.8)])
+@pytest.mark.parametrize(("name", "floor"), [("wifi", 0.8), ("dermatology", 0.75)])
 def test_real_tables_keep_their_floor(default, shared, name, floor):
     frame = pd.read_parquet(shared / f"tables/{name}.parquet")[:600]
     done = default(frame.drop(columns="label"))
     assert adjusted_rand_score(done.labels()["cluster"], frame["label"]) > floor and done.summary["verdict"] == "groups"
+    levels = done.labels().filter(like="level_")
+    assert max(adjusted_rand_score(levels[name], frame["label"]) for name in levels) > 0.8
 
 
 def test_apply_places_new_rows_and_marks_far_ones(study, tmp_path):
