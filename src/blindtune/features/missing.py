@@ -55,11 +55,11 @@ def fill_from_nearest(matrix: np.ndarray, donors: np.ndarray, blocks: list[int],
     A median would put all such rows on one plane, and often between the groups, where they make a group of their own.
     `blocks` numbers the table's column behind each column. The first `n_scaled` are standardised for the comparison.
     """
-    from sklearn.impute import KNNImputer
-
     holes = np.isnan(matrix[:, np.unique(blocks, return_index=True)[1]]).mean(axis=1)
     if not len(rows := np.flatnonzero((holes > 0) & (holes < 0.5))):
         return
+    from sklearn.impute import KNNImputer
+
     centre, spread = np.nanmean(donors, axis=0, dtype=float), np.nanstd(donors, axis=0, dtype=float)
     spread[n_scaled:] = 1
     spread[spread == 0] = 1

@@ -40,20 +40,27 @@ def cut_map(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarra
     from hdbscan._hdbscan_tree import compute_stability, condense_tree, get_clusters
 
     @cache
-    def tree(min_samples: int) -> np.ndarray:
-        # The tree does not depend on min_cluster_size, and the cut that comes with it is quickest at a large one.
-        points = embedding.astype(np.float64)
-        return hdbscan(points, max(len(points) // 3, 2), min_samples, core_dist_n_jobs=1)[4]
+    def largest(min_samples: int) -> tuple[int, np.ndarray, np.ndarray]:
+        # The tree does not depend on min_cluster_size. It comes condensed for one, which is quickest at a large one.
+        sizes = (cut["min_cluster_size"] for cut in cuts if cut["min_samples"] == min_samples)
+        size = max(own for own in sizes if own <= len(embedding))
+        found = hdbscan(embedding.astype(np.float64), size, min_samples, core_dist_n_jobs=1)
+        return size, found[3], found[4]
 
     @cache
     def condensed(min_cluster_size: int, min_samples: int) -> Any:
-        own = condense_tree(tree(min_samples), min_cluster_size)
+        size, ready, tree = largest(min_samples)
+        own = ready if size == min_cluster_size else condense_tree(tree, min_cluster_size)
         return own, compute_stability(own)
 
+    @cache
+    def labels(min_cluster_size: int, min_samples: int, **selection: Any) -> np.ndarray:
+        if min_cluster_size > len(embedding):
+            return np.full(len(embedding), -1, np.int32)
+        own, stability = condensed(min_cluster_size, min_samples)
+        return get_clusters(own, dict(stability), **selection)[0].astype(np.int32)  # it writes to the dict
+
     for cut in cuts:
-        if cut["min_cluster_size"] > len(embedding):
-            yield np.full(len(embedding), -1, np.int32)
-            continue
-        own, stability = condensed(cut["min_cluster_size"], cut["min_samples"])
-        selection = {name: cut[name] for name in SELECTION if name in cut}
-        yield get_clusters(own, dict(stability), **selection)[0].astype(np.int32)  # it writes to the dict
+        yield labels(
+            cut["min_cluster_size"], cut["min_samples"], **{name: cut[name] for name in SELECTION if name in cut}
+        )

@@ -152,9 +152,11 @@ def _scan(along: np.ndarray, members: np.ndarray, floor: float) -> float:
     valley, peak = (below[ends] - below[starts])[inner, None], members_below[ends] - members_below[starts]
     width = floor * (ends - starts)[inner, None]
     expected = (valley + peak) * width / (width + ends - starts)
-    deviance = 2 * (special.rel_entr(valley, expected) + special.rel_entr(peak, valley + peak - expected))
-    deviance[valley >= expected] = 0
-    left, right = ((deviance * side).max(axis=1) for side in (ends <= starts[inner, None], starts >= ends[inner, None]))
+    sides = ends <= starts[inner, None], starts >= ends[inner, None]
+    lower = (valley < expected) & (sides[0] | sides[1])
+    pairs = (valley, expected), (peak, valley + peak - expected)
+    deviance = 2 * sum(special.rel_entr(*own, where=lower, out=np.zeros(expected.shape)) for own in pairs)
+    left, right = ((deviance * side).max(axis=1) for side in sides)
     return float(special.ndtr(-np.sqrt(max(np.minimum(left, right).max(), 0))))
 
 
