@@ -5,6 +5,7 @@ The studies run inside two processes, and a task runs again only if the changed 
 
 import argparse
 import asyncio
+import os
 import sys
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack
@@ -24,6 +25,7 @@ from blindtune.engine.study import Engine
 from blindtune.modes.cluster import constants, outputs
 from blindtune.modes.cluster.search.scoring import WITNESSED
 from blindtune.store.fits import task_key
+from blindtune.workers.local import ONE_THREAD
 
 SHARES = {"RIVAL_SCORE", "CLOUD_AGREEMENT", "DISTINCT", "LEVEL_SCORE", "UNANIMOUS", "TUBE", "REFIT_SHARE"}
 """Twice these would pass 1, so their odds are halved and doubled."""
@@ -113,6 +115,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     paths = [path for path in sorted(arguments.folder.glob("*.parquet")) if path.stem not in arguments.skip]
     paths = [path for path in paths if "label" in pyarrow.parquet.read_schema(path).names]
+    os.environ.update(ONE_THREAD)
     with ProcessPoolExecutor(1) as first, ProcessPoolExecutor(1) as second:
 
         def mean(name="NOTHING", value=None):
