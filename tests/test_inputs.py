@@ -22,6 +22,7 @@ from blindtune.contracts import Given
 from blindtune.errors import InputError
 from blindtune.features import Encoder, describe, extract_features, open_table, texts
 from blindtune.features.spec import Data
+from blindtune.modes.cluster.null.words import are_like_shuffled
 from blindtune.store.packing import pack, unpack
 from blindtune.tables.keeping import load_table, save_table
 
@@ -171,6 +172,32 @@ def test_texts_are_grouped_named_and_encoded_again(tmp_path, model):
     frame[::-1].to_csv(tmp_path / "t.csv", index=False)
     again = found.recipe.function(tmp_path / "t.csv", **found.recipe.arguments)
     assert again[:0:-1].tolist() == found.matrix.tolist()
+
+
+def shuffled_words(texts, seed):
+    words = np.random.default_rng(seed).permutation(" ".join(texts).split())
+    return [" ".join(own) for own in np.array_split(words, len(texts))]
+
+
+@pytest.fixture
+def queries(shared):
+    return pd.read_csv(shared / "tables/mixed/texts_intents.csv")["text"].tolist()
+
+
+def test_real_texts_are_told_from_their_shuffles(queries):
+    for seed, count in enumerate([30, 60, 400, 2_000]):
+        assert not are_like_shuffled(queries[:count], seed)
+        assert are_like_shuffled(shuffled_words(queries[:count], seed), seed)
+    assert not are_like_shuffled([text.replace(" ", "") for text in queries], 0)
+
+
+def test_the_gaps_that_single_words_make_are_no_groups(study):
+    rng = np.random.default_rng(0)
+    common = [" ".join(f"w{n}" for n in rng.choice(60, 4)) for _ in range(300)]
+    texts = [text + f" {rng.choice(['pasta', 'tyre', 'visa'])}" for text in common]
+    done = study(shuffled_words(texts, 0), {"data.text_model": "tfidf"})
+    assert done.summary["verdict"] != "groups" and done.summary["p_value"] == 1
+    assert (done.groups()["p_value"] == 1).all() and "shuffled words" in (done.path / "report.md").read_text()
 
 
 def test_a_study_of_texts_resumes_without_the_model(study, model, monkeypatch):

@@ -25,13 +25,17 @@ cell's depth shows in its logs: the usual scaling to 10,000 counts splits cell t
 BLOCK_CELLS = 2_000
 
 
+def are_raw(matrix: Any) -> bool:
+    """Estimated counts and counts per million are not whole, but they are far larger than any logarithm."""
+    some = matrix.data[:: 1 + matrix.nnz // 1_000_000]
+    return bool(some.any() and not (some < 0).any() and (not (some % 1 > 0).any() or (some > 30).any()))
+
+
 def usual_depth(matrix: Any) -> int:
     """What each cell is to be scaled to, if these are raw counts; 0 if they are normalised already."""
-    some = matrix.data[:: 1 + matrix.nnz // 1_000_000]
-    # Estimated counts and counts per million are not whole, but they are far larger than any logarithm.
-    if not some.any() or (some < 0).any() or ((some % 1 > 0).any() and not (some > 30).any()):
+    if not are_raw(matrix):
         return 0
-    totals = np.concatenate([block.astype(float).sum(axis=1) for block in in_blocks(matrix)])
+    totals = matrix @ np.ones(matrix.shape[1], np.float32)
     totals = totals[np.isfinite(totals) & (totals > 0)]
     return math.ceil(np.median(totals) / PSEUDO_COUNT) if len(totals) else 0
 
@@ -114,7 +118,7 @@ class Genes(Value):
         absent = sorted({*self.genes} - {*(counts.genes if counts else ())})
         if counts is None or len(absent) > len(self.genes) / 4:
             raise InputError(f"{table.source}: it lacks {len(absent):,} of the study's genes: {listing(absent)}.")
-        if bool(usual_depth(counts.matrix)) != bool(self.depth):
+        if are_raw(counts.matrix) != bool(self.depth):
             was = "raw counts" if self.depth else "normalised values"
             raise InputError(f"{table.source}: the study had {was}, and this has not. Name another data.layer.")
         return project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.loadings)

@@ -102,6 +102,11 @@ TRIES = 10
 """How many tries the choice among the finalists is worth. Their splits are much alike, so it is fewer than they are."""
 DOUBT = 0.1
 """Where some finalist, taken alone, has a split with a p-value under this, the verdict is unclear rather than none."""
+SHUFFLES = 199
+"""Texts must beat them all, which one table of shuffled words in 200 does."""
+SHUFFLED_TEXTS = 500
+SHUFFLED_WORDS = 20
+"""The texts that are shuffled, and the first words of each. They bound the cost; thirty real sentences are enough."""
 
 # Placing rows
 

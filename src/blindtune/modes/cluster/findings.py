@@ -55,6 +55,8 @@ class Judgement(Value):
     copies: Copies | None = None
     withheld: str | None = None
     """Why there is no verdict."""
+    like_shuffled: bool = False
+    """Whether these are texts whose words go together no more than shuffled ones. No gap then counts."""
 
 
 class Classes(Value):

@@ -57,7 +57,12 @@ class ClusterStory(Story):
                 f"Warning: these groups depend on the seed and the rows. New fits of the winning settings agree with "
                 f"them at only {found.transfer:.2f} (ARI), so expect other groups from your own code."
             )
-        if verdict == "unclear" and not found.earlier_method:
+        if found.judgement.like_shuffled:
+            yield (
+                "The words of these texts go together no more than shuffled words do. One shared word can draw such "
+                "texts into a group, so no gap between groups counts as proof."
+            )
+        elif verdict == "unclear" and not found.earlier_method:
             yield (
                 "The verdict is not none, because some setting shows a hint of a gap or other algorithms cut the table "
                 "alike. One long or curved cloud can do that too, and its cuts can come back steadily."

@@ -28,6 +28,7 @@ from blindtune.modes.cluster.constants import (
 from blindtune.modes.cluster.findings import Copies
 from blindtune.modes.cluster.labelling import Labeller, Selection
 from blindtune.modes.cluster.null.verdict import against_copies, judge
+from blindtune.modes.cluster.null.words import are_like_shuffled
 from blindtune.modes.cluster.outputs import Results
 from blindtune.modes.cluster.search import finalists, rescore, space
 from blindtune.modes.cluster.search.rows import Context, subset_size
@@ -44,6 +45,7 @@ from blindtune.modes.cluster.search.sweep import sweep, weed
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import tasks
 from blindtune.modes.cluster.tree.growing import Grower
+from blindtune.seeds import derive_seed
 from blindtune.space import Space
 
 POOL_CELLS = 50_000_000
@@ -180,11 +182,13 @@ class ClusterTarget(MapTarget):
         tree = await grower.grow(ranked, choice.clearest or winner)
         session.begin("labelling all rows")
         labelled = await Labeller(fits, grower, self.features, rows, own, self.config.seed).label(tree)
-        rarest = min(labelled.rare_p_values, default=1.0)
+        best_split = min(tree.best_split, choice.best_split, *labelled.rare_p_values)
+        texts = self.features.texts
+        if like_shuffled := bool(texts and are_like_shuffled(texts, derive_seed(self.config.seed, "words"))):
+            tree, labelled = tree.unproven(), replace(labelled, rare_p_values=[1.0] * len(labelled.rare_p_values))
         copies = partial(self._against_copies, session, search.trials)
-        judgement = await judge(
-            min(tree.p_value, rarest), min(tree.best_split, choice.best_split, rarest), choice.agreed, copies, own
-        )
+        judgement = await judge(min([tree.p_value, *labelled.rare_p_values]), best_split, choice.agreed, copies, own)
+        judgement = judgement.model_copy(update={"like_shuffled": like_shuffled})
 
         _, umap, seed = self._scorer.map_arguments(winner.params, None)
         script = umap_script(umap, seed, self.widest, "hdbscan") + hdbscan_script(

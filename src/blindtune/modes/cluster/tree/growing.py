@@ -1,7 +1,7 @@
 """From the winner to a tested tree of groups on the searched rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,10 @@ class Tree:
     @property
     def transfer(self) -> float:
         return float(np.mean([adjusted_rand(self.labels, own) for own in self.refits]))
+
+    def unproven(self) -> "Tree":
+        tiers = [replace(own, p_values=[1.0] * len(own.p_values)) for own in self.tiers]
+        return replace(self, tiers=tiers, p_value=1.0)
 
 
 class Grower:
