@@ -26,6 +26,12 @@ def said(found):
     return " ".join(found.notes)
 
 
+def test_another_label_is_no_feature():
+    found = features(FRAME.assign(label_coarse=np.array(["a", "b", "c"])[CLASSES], labelled=["x", "y"] * 150))
+    assert found.roles["left out (named like an id or a class)"] == ["label_coarse"]
+    assert found.roles["categories"] == ["labelled"]
+
+
 def customers(rows=300):
     rng, kind = np.random.default_rng(0), np.arange(rows) % 3
     frame = pd.DataFrame(

@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from blindtune.metrics.groups import adjusted_rands
+from blindtune.metrics.groups import adjusted_rands, by_size
 from blindtune.models import neighbors, witnesses
 from blindtune.models.preprocess import fit_preparation
 from blindtune.modes.cluster.constants import RIDGE, TRIES
@@ -22,7 +22,7 @@ from blindtune.modes.cluster.null.verdict import against_copies, judge
 from blindtune.modes.cluster.search.witnesses import Witnesses
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import separation, steadying
-from blindtune.modes.cluster.tree.levels import nest
+from blindtune.modes.cluster.tree.levels import nest, with_parts
 from blindtune.modes.cluster.tree.splits import Split, Tester, adjusted, clearest, joined, separation_space, together
 
 Tester.__test__ = False
@@ -104,10 +104,20 @@ def test_any_answers_become_nested_levels_that_keep_the_first(found):
     found = np.repeat(found, 3, axis=1)
     first = np.where(found[0] < 0, -1, np.unique(found[0], return_inverse=True)[1] - (found[0].min() < 0))
     ring = (np.arange(len(first))[:, None] + [-1, 1]) % len(first)
-    levels = nest(first, None, found[1:], ring)
+    levels = nest(first, found[1:-1], np.ones(len(found) - 2), ring)
+    levels = with_parts(levels, first, by_size(np.where(first < 0, -1, found[-1])))
     assert len(levels) <= 4 and any(own is first for own in levels)
     for coarse, fine in zip(levels, levels[1:], strict=False):  # noqa: RUF007
         assert ((coarse < 0) == (fine < 0)).all() and len(set(zip(fine, coarse, strict=True))) == len(set(fine))
+
+
+def test_a_part_that_the_second_look_found_bars_no_other_level():
+    rows = np.arange(240)
+    halves, quarters, part = rows // 120, rows // 60, np.where(rows < 20, 0, -1)
+    ring = (rows[:, None] + [-1, 1]) % 240
+    levels = with_parts(nest(halves, quarters[None], np.ones(1), ring), halves, part)
+    expected = halves, quarters, np.where(part < 0, quarters, 4)
+    assert [adjusted_rand_score(*pair) for pair in zip(levels, expected, strict=True)] == [1, 1, 1]
 
 
 def test_steadying_outvotes_each_fits_own_mistakes():

@@ -73,6 +73,8 @@ class Chooser:
             return self._number(name, values, asked)
         if not asked and ID_NAME.fullmatch(name):
             return "an identifier or row number"
+        if not asked and "label" in _spaced(name).split():
+            return "named like an id or a class"
         found = "not numbers" if self._data.numbers_only else _date(name, cells) or _category(name, cells, asked)
         if asked and found not in ("empty", "constant") and isinstance(found, str):
             raise InputError(f"{self._table.source}: data.columns: {name!r} cannot be used ({found}). Name another.")

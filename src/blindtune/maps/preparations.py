@@ -11,6 +11,7 @@ SCALINGS = {
     "robust": "the columns scaled by their medians and quartiles",
     "range": "each column scaled to its range",
     "asinh": "skewed columns drawn in by asinh, and all standardised",
+    "log": "the features on their own scale, with large values drawn in by asinh",
     "peaks": "the columns standardised, with those that have several peaks weighted up",
     "root": "the square roots of the columns",
     "none": "the features on their own scale",
@@ -24,6 +25,10 @@ ENDINGS = ("", "+local", "+cosine", "+components", "+components+cosine", "+cosin
 PREPARATIONS = [scaling + steps for scaling in SCALINGS for steps in ENDINGS]
 FOR_COUNTS = ["root+cosine", "root+cosine+components", "none+cosine", "standard+components+cosine"]
 """Among sparse counts, a row's length tells only how much was counted, and standardising blows up rare columns."""
+FOR_INTENSITIES = ["standard", "log", "log+local", "asinh+local", "log+components+cosine"]
+"""Where all columns span decades, as a cytometer's do, views on a straight scale would outvote those that see more."""
+ALL_SKEWED = 0.9
+"""The share of skewed columns from which a table is taken for intensities."""
 SPARSE = 0.6
 """The share of zeros from which a wide table is taken for counts."""
 FEW = 8
@@ -54,6 +59,8 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     one_sided = own_scale == "none" and matrix.shape[1] > 2 and (matrix >= 0).all() and data.metric is None
     if one_sided and free and matrix.shape[1] >= WIDE and np.mean(matrix == 0) > SPARSE:
         return FOR_COUNTS
+    if free and not mixed and skewed_columns(measures).mean() >= ALL_SKEWED:
+        return FOR_INTENSITIES[: None if matrix.shape[1] >= WIDE else -1]
     peaked = free and 0 < FEW * peaked_columns(measures).sum() <= features.n_measures
     wanted = {
         plain: True,

@@ -42,7 +42,8 @@ def adjusted_rands(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
             (np.ones(len(columns)), columns, np.arange(rows + 1) * len(counts)), (rows, counts.sum())
         )
         owners = sparse.csr_array(
-            (np.ones(counts.sum()), (np.repeat(np.arange(len(counts)), counts), np.arange(counts.sum())))
+            (np.ones(counts.sum()), np.arange(counts.sum()), np.append(0, np.cumsum(counts))),
+            (len(counts), counts.sum()),
         )
         return groups, owners, owners @ groups.sum(axis=0) ** 2 - rows
 

@@ -59,6 +59,13 @@ def _scaler(name: str, measures: np.ndarray) -> Any:
         return make_pipeline(
             *(preprocessing.FunctionTransformer(step) for step in (np.abs, np.sqrt)), _scaler("none", measures)
         )
+    if name == "log":
+        # One size for all columns, so that those which hold nothing but noise around 0 stay small.
+        size = np.median(np.abs(measures[measures != 0])) if measures.any() else 1
+        shift = preprocessing.MinMaxScaler().fit(np.outer([0, size], np.ones(measures.shape[1])))
+        return make_pipeline(
+            FrozenEstimator(shift), preprocessing.FunctionTransformer(np.arcsinh), _scaler("none", measures)
+        )
     if name == "peaks":
         weights = _peak_weights(measures)
         ends = [measures.mean(axis=0), measures.mean(axis=0) + measures.std(axis=0) / weights]

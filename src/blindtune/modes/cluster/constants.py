@@ -64,6 +64,8 @@ DISTINCT = 0.8
 """Labels whose ARI is under this are another answer, and may be another level."""
 LEVEL_SCORE = 0.7
 """Another level needs this share of the winner's score."""
+NOVELTY = 0.2
+"""The power of a level's unlikeness to the others in its worth. Without it, all can crowd around one fineness."""
 MOST_LEVELS = 4
 """As many as `labels.csv` has columns for."""
 UNANIMOUS = 0.95

@@ -15,15 +15,16 @@ from blindtune.modes.cluster.search.scoring import Scorer, witnessed_scores
 
 @dataclass(frozen=True)
 class Answers:
-    best_first: list[np.ndarray]
+    labels: np.ndarray
+    """Those of the `trials` come first."""
+    worths: np.ndarray
     trials: list[Trial]
-    of_trials: list[np.ndarray]
 
     def reaching(self, labels: np.ndarray) -> Trial | None:
         """The trial whose fit comes closest to these groups, if it comes close."""
         if not self.trials:
             return None
-        closeness = adjusted_rands(labels[None], np.array(self.of_trials))[0]
+        closeness = adjusted_rands(labels[None], self.labels[: len(self.trials)])[0]
         return self.trials[closeness.argmax()] if closeness.max() >= DISTINCT else None
 
 
@@ -41,20 +42,17 @@ async def other_answers(
     )
     least = LEVEL_SCORE * (winner.score or 0.0)
     trials = [own for own in trials if (own.score or 0.0) >= least] if witnessed else trials[: len(trials) // 4]
-    of_trials = [await scorer.labels(fits, own.params) for own in trials]
+    labels = np.reshape([await scorer.labels(fits, own.params) for own in trials], (-1, len(groups))).astype(np.int32)
     if not witnessed:
-        return Answers(of_trials, trials, of_trials)
-    rated = [
-        (own.score or 0.0, own.metrics["witness_agreement"], labels)
-        for own, labels in zip(trials, of_trials, strict=True)
-    ]
-    joinings = []
-    if not in_field(winner):
-        witnesses = await scorer.witnesses(fits)
-        heard, agreements = witnesses.cross_examined
-        rated += zip(witnessed_scores(heard, agreements, neighbors), agreements, heard, strict=True)
-        # A map puts its islands anywhere, so only the witnesses can tell which `groups` belong together.
-        joinings = witnesses.joinings(groups)[:1]
+        return Answers(labels, 1 / np.arange(1, len(trials) + 1), trials)
     # The level is no longer in question, so the witnesses count for more than in the score.
-    rated.sort(key=lambda own: -round(own[0] * own[1], 2))
-    return Answers(joinings + [labels for score, _, labels in rated if score >= least], trials, of_trials)
+    worths = np.array([(own.score or 0.0) * own.metrics["witness_agreement"] for own in trials])
+    if in_field(winner):
+        return Answers(labels, worths, trials)
+    witnesses = await scorer.witnesses(fits)
+    heard, agreements = witnesses.cross_examined
+    scores = witnessed_scores(heard, agreements, neighbors)
+    # A map puts its islands anywhere, so only the witnesses can tell which `groups` belong together. That goes first.
+    joinings, good = witnesses.joinings(groups)[:1], scores >= least
+    worths = np.concatenate([worths, (scores * agreements)[good], np.full(len(joinings), 2)])
+    return Answers(np.vstack([labels, heard[good], *joinings]), worths, trials)

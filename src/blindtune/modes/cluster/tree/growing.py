@@ -7,7 +7,7 @@ import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.maps.stored import Map
-from blindtune.metrics.groups import adjusted_rand, by_size, count_groups, majority
+from blindtune.metrics.groups import adjusted_rand, by_size, majority
 from blindtune.model import Params, Trial
 from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.constants import (
@@ -25,7 +25,7 @@ from blindtune.modes.cluster.search.scoring import Scorer, witnessed_scores
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import steadying, tasks
 from blindtune.modes.cluster.tree.answers import other_answers
-from blindtune.modes.cluster.tree.levels import nest, parents
+from blindtune.modes.cluster.tree.levels import nest, parents, with_parts
 from blindtune.modes.cluster.tree.splits import Split, adjusted, clearest
 from blindtune.seeds import derive_seed
 
@@ -92,7 +92,7 @@ class Grower:
             labels = await self._steadied(np.array([labels, *refits]), graph.neighbors)
             inside = await self._look_inside(labels, graph.distances)
             answers = await other_answers(fits, self._scorer, ranked, self._winner, labels, graph.neighbors)
-            levels = nest(labels, inside, answers.best_first, graph.neighbors)
+            levels = with_parts(nest(labels, answers.labels, answers.worths, graph.neighbors), labels, inside)
             trials = [self._winner if own is labels else answers.reaching(own) for own in levels]
         splits = await self._splits(levels, trials, clearest_trial)
         recurrences = await all_in_order(
@@ -140,12 +140,12 @@ class Grower:
         cut = search_tasks.Cut(hdbscan=self.recipe.hdbscan_on(self._scorer.protocol.share), noise="keep")
         return mapped.map, (await fits.compute(search_tasks.cut_subset, subset, mapped.map, [cut])).labels[0]
 
-    async def _look_inside(self, labels: np.ndarray, distances: np.ndarray) -> np.ndarray | None:
-        """The searched rows' groups, divided where a fit on more of a group's rows finds a gap."""
-        context = self._context
+    async def _look_inside(self, labels: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """The parts that a fit on more of a group's rows finds beyond a gap. The other searched rows get -1."""
+        context, inside = self._context, np.full_like(labels, -1)
         others = np.setdiff1d(np.arange(len(context.pool)), context.sampled)
         if not len(others) or labels.max() < 0:
-            return None
+            return inside
         known = Known(labels=labels, confidence=np.ones(len(labels)), reach=placing.reaches(distances, labels))
         placed = await self._fits.compute(tasks.place_block, self.view, known, context.pool[others])
         cut = {"min_cluster_size": RARE_ROWS, "min_samples": RARE_ROWS}
@@ -159,10 +159,9 @@ class Grower:
             found = await self._fits.fit(tasks.divide_group, recipe, rows, self._own.alpha / len(groups), seed)
             return np.maximum(found.labels[: len(sampled)], 0)
 
-        divided = labels.copy()
         for group, parts in zip(groups, await all_in_order(map(divide, groups)), strict=True):
-            divided[labels == group] = np.where(parts > 0, divided.max() + parts, group)
-        return by_size(divided) if count_groups(divided) > count_groups(labels) else None
+            inside[labels == group] = np.where(parts > 0, inside.max() + parts, -1)
+        return by_size(inside)
 
     async def _splits(
         self, levels: list[np.ndarray], trials: list[Trial | None], clearest_trial: Trial

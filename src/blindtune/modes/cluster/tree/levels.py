@@ -1,32 +1,38 @@
 """Other good answers of the search, made to nest around the recommended one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from blindtune.metrics.groups import adjusted_rand, by_size, contingency, count_groups, majority
-from blindtune.modes.cluster.constants import DISTINCT, MOST_LEVELS, SMALLEST_GROUP
+from blindtune.metrics.groups import adjusted_rand, adjusted_rands, by_size, contingency, count_groups, majority
+from blindtune.modes.cluster.constants import DISTINCT, MOST_LEVELS, NOVELTY, SMALLEST_GROUP
 from blindtune.modes.cluster.placing import fill_noise
 
 
-def nest(
-    first: np.ndarray, inside: np.ndarray | None, others: Iterable[np.ndarray], neighbors: np.ndarray
-) -> list[np.ndarray]:
-    """From coarse to fine. `others` come best first, and each is taken if it still differs once nested."""
-    levels = [first] if inside is None else [first, inside]
-    taken = list(levels)
-    for drawn in others:
-        if len(levels) == MOST_LEVELS:
-            break
-        if any(adjusted_rand(drawn, own) >= DISTINCT for own in taken):
-            continue
+def nest(first: np.ndarray, others: np.ndarray, worths: np.ndarray, neighbors: np.ndarray) -> list[np.ndarray]:
+    """From coarse to fine. Of the `others`, the best and newest is taken next, if it still differs once nested."""
+    levels, untried, known = [first], np.ones(len(others), bool), adjusted_rands(first[None], others)[0].clip(0, 1)
+    while len(levels) < MOST_LEVELS and (untried := untried & (known < DISTINCT)).any():
+        best = np.where(untried, (worths * (1 - known) ** NOVELTY).round(2), -1).argmax()
+        drawn, untried[best] = others[best], False
         place = sum(count_groups(own) < count_groups(drawn) for own in levels)
         coarser = levels[place - 1] if place else np.minimum(first, 0)
         labels = _between(drawn, coarser, levels[place]) if place < len(levels) else within(drawn, coarser, neighbors)
         if labels.max() > 0 and all(adjusted_rand(labels, own) < DISTINCT for own in levels):
             levels.insert(place, labels)
-            taken.append(drawn)
+            known = np.maximum(known, adjusted_rands(np.array([drawn, labels]), others).max(axis=0).clip(0, 1))
     return levels
+
+
+def with_parts(levels: list[np.ndarray], first: np.ndarray, parts: np.ndarray) -> list[np.ndarray]:
+    """Each of the `parts` is cut from the finest group that holds most of it. The level `first` stays as it is."""
+    finest = levels[-1]
+    at_home = (parts >= 0) & (majority(parts, finest)[parts] == finest)
+    cut = by_size(np.where(at_home, finest.max() + 1 + parts, finest))
+    if cut.max() <= finest.max():
+        return levels
+    kept = levels if finest is first else levels[: MOST_LEVELS - 1]
+    return [*kept, cut][-MOST_LEVELS:]
 
 
 def _between(drawn: np.ndarray, coarser: np.ndarray, finer: np.ndarray) -> np.ndarray:

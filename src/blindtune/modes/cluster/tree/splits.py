@@ -36,7 +36,9 @@ def separation_space(
     # A sphere around a cloud can give it two peaks, and so can asinh on both sides of zero. Only the user's metric may
     # risk that. Rows that were never centred, and lie on one side of zero, fall on a mere patch of the sphere.
     one_sided, (scaling, *more) = matrix.min() >= 0, preparation.split("+")
-    scaling = "none" if scaling == "root" else scaling  # a root tears a gap between the counts 0 and 1
+    scaling = (
+        "none" if scaling == "root" or (scaling == "log" and not one_sided) else scaling
+    )  # a root tears a gap between the counts 0 and 1
     on_a_patch = one_sided and scaling == "none" and more[:1] == ["cosine"]
     steps = more if on_a_patch else [step for step in more if step != "cosine"]
     steps = ["standard" if scaling == "asinh" and not one_sided else scaling, *steps]
