@@ -38,6 +38,9 @@ UNUSED = {
     "MOST_REPEATS",
     "MOST_LEVELS",
     "EDGES",
+    "SHUFFLES",
+    "SHUFFLED_TEXTS",
+    "SHUFFLED_WORDS",
 }
 """No default study of a small table of measures reads these, or they are no sizes."""
 READERS = {
@@ -89,7 +92,9 @@ def opened(path, count):
 
 def recovered(path, count, name, value):
     frame, classes, known = opened(path, count)
-    modules = {key: own for key, own in sys.modules.items() if key.startswith("blindtune.") and hasattr(own, name)}
+    loaded = {key: own for key, own in sys.modules.items() if key.startswith("blindtune.") and hasattr(own, name)}
+    # Other modes have constants of the same names.
+    modules = {key: own for key, own in loaded.items() if getattr(own, name) is getattr(constants, name)}
     changed = ALSO.get(name, set()).union(
         *(own for key, own in READERS.items() if f"{constants.__package__}.{key}" in modules)
     )

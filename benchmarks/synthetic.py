@@ -7,7 +7,7 @@ from sklearn.datasets import make_s_curve
 
 KINDS = (
     "round", "correlated", "uniform", "skewed", "heavy_tailed", "ratings", "binary", "counts", "rounded", "simplex",
-    "clipped", "banana", "curved_band", "s_curve", "words",
+    "clipped", "banana", "curved_band", "s_curve", "words", "intensities",
 )  # fmt: skip
 SHAPES = ((60, 4), (200, 10), (500, 2), (300, 50), (1000, 5))
 
@@ -36,6 +36,9 @@ def structureless(kind, rows, columns, seed):
     if kind == "words":  # short texts on one topic
         usage = 1 / np.arange(1, 50 * columns + 1)
         return rng.poisson(usage / usage.sum() * rng.lognormal(2.5, 0.7, (rows, 1))).astype(float)
+    if kind == "intensities":  # one population in a mass cytometer, which spreads each count over the unit below it
+        counts = rng.poisson(np.exp(rng.normal(1.5, 1.2, columns) + normal + 0.2 * shared))
+        return np.maximum(counts - rng.uniform(size=counts.shape), 0)
     if kind == "rounded":
         return np.column_stack([np.clip(np.round(3 * normal[:, 0]), -9, 9), normal[:, 1:]])
     if kind == "simplex":

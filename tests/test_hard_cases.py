@@ -12,6 +12,7 @@ import blindtune
 from blindtune.api.running import plan
 from blindtune.errors import InputError
 from blindtune.models.hdbscan import scaled_sizes
+from blindtune.models.preprocess import fit_preparation
 from blindtune.modes.cluster.search import rows
 
 MODES = {"cluster": {}, "embedding": {"mode": "embedding", "n_trials": 2}}
@@ -165,3 +166,12 @@ def test_a_changed_table_is_named_and_a_moved_one_found(study, options, tmp_path
     blobs(40, seed=1)[0].to_csv(tmp_path / "b/t.csv", index=False)
     with pytest.raises(InputError, match=r"features of t\.csv changed"):
         blindtune.resume(tmp_path / "b/out")
+
+
+def test_intensities_in_one_unit_are_searched_as_logs(tmp_path):
+    def searched(matrix):
+        return plan(matrix, tmp_path, {}).target.space.parameters["preparation"].options
+
+    matrix = np.random.default_rng(0).lognormal(3, 1.5, (300, 6))
+    assert "log" in searched(matrix) and "log" not in searched(matrix * [1, 1, 1, 1e-6, 1e4, 1e4])
+    assert fit_preparation("log", matrix, 6).transform(matrix) == pytest.approx(np.arcsinh(matrix / np.median(matrix)))

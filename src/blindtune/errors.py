@@ -50,6 +50,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {listing(names, 25)}."
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listing(names: Iterable[str], most: int = 10) -> str:
     items = list(names)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""

@@ -121,7 +121,7 @@ class Study:
     def apply(self, table: Any, settings: Json | None = None, say: Callable[[str], None] = warnings.warn) -> Any:
         """Place new rows into a cluster study's groups. A file gives an Arrow table; rows in memory, a DataFrame.
 
-        `say` hears of categories that the study did not have.
+        `say` hears of categories that the study did not have, and of a verdict that was unclear.
         """
         from blindtune.api.handing import indexed
         from blindtune.tables.keeping import pandas_index

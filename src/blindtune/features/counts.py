@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ConfigDict
 
-from blindtune.errors import InputError, listing
+from blindtune.errors import InputError, counted, listing
 from blindtune.features.coding import Encoded, Recipe
 from blindtune.features.spec import Data
 from blindtune.model import Value
@@ -145,7 +145,7 @@ def encode_counts(table: Table, counts: Counts, data: Data) -> Encoded[Genes]:
         if depth
         else "Took the values as normalised already."
     ]
-    notes += [f"Left out {empty:,} cells that have no counts."] if (empty := np.isnan(matrix[:, 0]).sum()) else []
+    notes += [f"Left out {counted(empty, 'cell')} with no counts."] if (empty := np.isnan(matrix[:, 0]).sum()) else []
     used = f"{count} principal components of the {len(genes):,} most variable of {len(counts.genes):,} genes"
     names = [f"PC{number}" for number in range(1, count + 1)]
     return Encoded(coding, matrix, "components", names, count, {"variable genes": genes}, used, notes)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blindtune.errors import InputError, listing
+from blindtune.errors import InputError, counted, listing
 from blindtune.features.cells import as_days, encode_cells
 from blindtune.features.choosing import Chooser, Chosen
 from blindtune.features.coding import Encoded, Kind
@@ -69,7 +69,7 @@ def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[
         [name for column in columns for name in column.names],
         n_measures,
         roles | {f"left out ({reason})": names for reason, names in chooser.left_out.items()},
-        f"{len(columns):,} column{'s' * (len(columns) > 1)}: {listing(coding.expected)}",
+        f"{counted(len(columns), 'column')}: {listing(coding.expected)}",
         notes,
     )
 
@@ -223,7 +223,7 @@ def _column_notes(chooser: Chooser, main: list[Column]) -> list[str]:
 def _missing_notes(table: Table, data: Data, names: list[str], holes: np.ndarray, lost: np.ndarray) -> list[str]:
     """Stops where the user allows no empty cell, or where most rows would be lost."""
     empty = np.asarray(holes.all(axis=1))
-    notes = [f"Left out {empty.sum():,} rows that have no value at all."] if empty.any() else []
+    notes = [f"Left out {counted(empty.sum(), 'row')} with no value at all."] if empty.any() else []
     holes, lost = holes & ~empty[:, None], lost & ~empty
     if not holes.any():
         return notes
@@ -239,7 +239,7 @@ def _missing_notes(table: Table, data: Data, names: list[str], holes: np.ndarray
         )
     source = "the median" if data.missing == "median" else "the most similar row"
     filled = holes.any(axis=1).sum() - lost.sum()
-    done = [f"Filled {filled:,} rows from {source}."] * bool(filled) + [f"Left out {lost.sum():,} rows."] * bool(
-        lost.any()
-    )
+    done = [f"Filled {counted(filled, 'row')} from {source}."] * bool(filled) + [
+        f"Left out {counted(lost.sum(), 'row')}."
+    ] * bool(lost.any())
     return [*notes, " ".join([f"Values are missing in: {where}.", *done])]

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from blindtune.errors import InputError
+from blindtune.errors import InputError, counted
 from blindtune.features.cells import as_words, clean_table
 from blindtune.features.coding import Encoded, Recipe
 from blindtune.features.spec import Data
@@ -238,6 +238,6 @@ def encode_texts(table: Table, column: str, model: str, embedder: Embedder) -> t
         matrix.shape[1],
         {role: names for role, names in roles.items() if names},
         f"the texts of {column}, {how}",
-        [f"Left out {lost:,} rows that have no text, or no word that another has."] * bool(lost),
+        [f"Left out {counted(lost, 'row')} with no text, or no word that another has."] * bool(lost),
         () if found is None else ("fastembed", "onnxruntime", "tokenizers"),
     ), found

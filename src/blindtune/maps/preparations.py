@@ -4,7 +4,7 @@ import numpy as np
 
 from blindtune.features import Features
 from blindtune.features.spec import UNSCALED_METRICS, Data
-from blindtune.models.preprocess import COMPONENTS, peaked_columns, skewed_columns
+from blindtune.models.preprocess import COMPONENTS, peaked_columns, skewed_columns, usual_size
 
 SCALINGS = {
     "standard": "the columns standardised",
@@ -59,7 +59,7 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     one_sided = own_scale == "none" and matrix.shape[1] > 2 and (matrix >= 0).all() and data.metric is None
     if one_sided and free and matrix.shape[1] >= WIDE and np.mean(matrix == 0) > SPARSE:
         return FOR_COUNTS
-    if free and not mixed and skewed_columns(measures).mean() >= ALL_SKEWED:
+    if free and not mixed and _are_intensities(measures):
         return FOR_INTENSITIES[: None if matrix.shape[1] >= WIDE else -1]
     peaked = free and 0 < FEW * peaked_columns(measures).sum() <= features.n_measures
     wanted = {
@@ -73,3 +73,8 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
         "peaks": peaked,
     }
     return [name for name, suits in wanted.items() if suits]
+
+
+def _are_intensities(measures: np.ndarray) -> bool:
+    """Skewed columns in one unit. A column that never reaches the usual size has another."""
+    return bool(np.mean(skewed_columns(measures) & (measures.max(axis=0) > usual_size(measures))) >= ALL_SKEWED)

@@ -48,6 +48,10 @@ def skewed_columns(measures: np.ndarray) -> np.ndarray:
     return np.abs(np.mean((centred / (centred.std(axis=0) + 1e-300)) ** 3, axis=0)) > SKEWED
 
 
+def usual_size(measures: np.ndarray) -> float:
+    return float(np.median(np.abs(measures[measures != 0]))) if measures.any() else 1.0
+
+
 def _scaler(name: str, measures: np.ndarray) -> Any:
     from sklearn import preprocessing
     from sklearn.frozen import FrozenEstimator
@@ -61,8 +65,7 @@ def _scaler(name: str, measures: np.ndarray) -> Any:
         )
     if name == "log":
         # One size for all columns, so that those which hold nothing but noise around 0 stay small.
-        size = np.median(np.abs(measures[measures != 0])) if measures.any() else 1
-        shift = preprocessing.MinMaxScaler().fit(np.outer([0, size], np.ones(measures.shape[1])))
+        shift = preprocessing.MinMaxScaler().fit(np.outer([0, usual_size(measures)], np.ones(measures.shape[1])))
         return make_pipeline(
             FrozenEstimator(shift), preprocessing.FunctionTransformer(np.arcsinh), _scaler("none", measures)
         )

@@ -68,10 +68,6 @@ def shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def settings_text(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {shown(value)}" for name, value in params.items()) or "nothing changed"
 

@@ -1,7 +1,8 @@
 """The methods paragraph, and what to cite."""
 
 from blindtune.config.schema import Optimize, Search
-from blindtune.reporting.document import Block, Bullets, Heading, counted
+from blindtune.errors import counted
+from blindtune.reporting.document import Block, Bullets, Heading
 from blindtune.reporting.story import Story
 from blindtune.store.record import Record
 

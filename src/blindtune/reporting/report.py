@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pkgutil import resolve_name
 
 from blindtune.config.mode import mode_named
+from blindtune.errors import counted
 from blindtune.model import Trial
 from blindtune.reporting import results
-from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, counted, shown
+from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, shown
 from blindtune.reporting.methods import methods
 from blindtune.reporting.search_figures import front_picture, search_pictures
 from blindtune.reporting.story import Story

@@ -16,7 +16,7 @@ NEGATIVE_SAMPLES = 2
 """UMAP's usual 5 tears groups at places that change with the seed. Fewer give steadier maps, in two thirds the time."""
 EPSILONS = (0.3, 0.45, 0.7, 1.0, 1.5)
 """Distances on a map at which it is cut into islands. No one size can keep small islands and leave large ones whole."""
-DIRECT_COLUMNS = 10
+DIRECT_COLUMNS = 14
 """Up to this many columns, density means enough for HDBSCAN to be tried without a map."""
 SHAPE_COLUMNS = 3
 """Up to this many columns, groups may be rings and spirals, which only HDBSCAN sees. It then has most of the vote."""

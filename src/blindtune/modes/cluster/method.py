@@ -1,12 +1,12 @@
 """A cluster study's part of the methods paragraph."""
 
 from blindtune.config.schema import Folds
-from blindtune.errors import listing
+from blindtune.errors import counted, listing
 from blindtune.maps.preparations import in_words
 from blindtune.model import Trial
 from blindtune.modes.cluster.findings import Findings
 from blindtune.modes.cluster.spec import Cluster
-from blindtune.reporting.document import counted, settings_text
+from blindtune.reporting.document import settings_text
 from blindtune.reporting.results import settings_of
 from blindtune.store.record import Record
 

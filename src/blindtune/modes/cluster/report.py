@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from statistics import fmean
 
+from blindtune.errors import counted
 from blindtune.features.spec import Data
 from blindtune.maps.preparations import in_words
 from blindtune.modes.cluster import figures
 from blindtune.modes.cluster.findings import Drawn, Findings, Group, Level
 from blindtune.modes.cluster.method import HDBSCAN, HENNIG, LEIDEN, method_paragraph
 from blindtune.modes.cluster.spec import Cluster
-from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Picture, counted, settings_text
+from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Picture, settings_text
 from blindtune.reporting.methods import UMAP
 from blindtune.reporting.results import settings_of
 from blindtune.reporting.story import Story
