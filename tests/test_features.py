@@ -50,6 +50,12 @@ def customers(rows=300):
     return frame, kind
 
 
+def test_empty_rows_do_not_change_the_weights_of_categories():
+    frame = customers(45)[0].drop(columns="newsletter")
+    spaced = frame.reindex([*range(20), -1, -2, *range(20, 45)]).reset_index(drop=True)
+    assert features(spaced).matrix == pytest.approx(features(frame).matrix)
+
+
 def test_a_mixed_table_is_used_whole():
     found = features(customers()[0])
     assert found.roles == {

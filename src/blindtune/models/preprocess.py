@@ -43,6 +43,18 @@ def prepared(preparation: Any, matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(preparation.transform(matrix.astype(np.float64)), np.float32)
 
 
+def without_false_peaks(name: str, one_sided: bool) -> str:
+    """The nearest preparation that cannot give one cloud two peaks. `one_sided` tells that no value is negative.
+
+    A root tears a gap between the counts 0 and 1, and asinh between the two sides of zero. A sphere around a cloud
+    can part it too, but rows that were never centred, and lie on one side of zero, fall on a mere patch of it.
+    """
+    scaling, *more = name.split("+")
+    scaling = ({"root": "none"} | ({} if one_sided else {"log": "none", "asinh": "standard"})).get(scaling, scaling)
+    on_a_patch = one_sided and scaling == "none" and more[:1] == ["cosine"]
+    return "+".join([scaling, *(step for step in more if on_a_patch or step != "cosine")])
+
+
 def skewed_columns(measures: np.ndarray) -> np.ndarray:
     centred = measures - measures.mean(axis=0, dtype=np.float64)
     return np.abs(np.mean((centred / (centred.std(axis=0) + 1e-300)) ** 3, axis=0)) > SKEWED

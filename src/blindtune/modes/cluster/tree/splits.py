@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from blindtune.metrics.groups import contingency
 from blindtune.model import Value
-from blindtune.models.preprocess import fit_preparation
+from blindtune.models.preprocess import fit_preparation, without_false_peaks
 from blindtune.modes.cluster.constants import MOST_STEPPED, SEAM, SHAPE_COLUMNS, TEST_AXES, TEST_NEIGHBORS
 from blindtune.modes.cluster.placing import fill_noise, local_dimensions
 from blindtune.modes.cluster.tree.separation import column_steps, separation
@@ -33,16 +33,8 @@ def separation_space(
     """Plain. The prepared rows on their leading axes; and how one step of each stepped column moves a row there."""
     from sklearn.decomposition import PCA
 
-    # A sphere around a cloud can give it two peaks, and so can asinh on both sides of zero. Only the user's metric may
-    # risk that. Rows that were never centred, and lie on one side of zero, fall on a mere patch of the sphere.
-    one_sided, (scaling, *more) = matrix.min() >= 0, preparation.split("+")
-    scaling = (
-        "none" if scaling == "root" or (scaling == "log" and not one_sided) else scaling
-    )  # a root tears a gap between the counts 0 and 1
-    on_a_patch = one_sided and scaling == "none" and more[:1] == ["cosine"]
-    steps = more if on_a_patch else [step for step in more if step != "cosine"]
-    steps = ["standard" if scaling == "asinh" and not one_sided else scaling, *steps]
-    prepare = fit_preparation("+".join(steps + ["cosine"] * (metric in ("cosine", "correlation"))), matrix, n_measures)
+    name = without_false_peaks(preparation, matrix.min() >= 0) + "+cosine" * (metric in ("cosine", "correlation"))
+    prepare = fit_preparation(name, matrix, n_measures)
     base, step = column_steps(matrix)
     stepped = np.flatnonzero(step)
     stepped = stepped[np.argsort(matrix[:, stepped].std(axis=0) / np.abs(step[stepped]), kind="stable")[:MOST_STEPPED]]
