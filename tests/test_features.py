@@ -56,6 +56,13 @@ def test_empty_rows_do_not_change_the_weights_of_categories():
     assert features(spaced).matrix == pytest.approx(features(frame).matrix)
 
 
+def test_rare_values_of_a_category_are_neither_markers_nor_news():
+    frame, kind = customers()
+    found = features(frame := frame.assign(postcode=np.random.default_rng(0).integers(10_000, 10_080, 300)))
+    assert found.encoder.remarks(found.encoder.open(frame)) == []
+    assert not any("postcode" in own.feature for group in describe(found, kind) for own in group.markers)
+
+
 def test_a_mixed_table_is_used_whole():
     found = features(customers()[0])
     assert found.roles == {

@@ -189,6 +189,7 @@ def test_real_texts_are_told_from_their_shuffles(queries):
         assert not are_like_shuffled(queries[:count], seed)
         assert are_like_shuffled(shuffled_words(queries[:count], seed), seed)
     assert not are_like_shuffled([text.replace(" ", "") for text in queries], 0)
+    assert not are_like_shuffled([f"{kind}{a} {kind}{b}" for kind in "xyz" for a in range(9) for b in range(9)], 0)
 
 
 def test_the_gaps_that_single_words_make_are_no_groups(study):

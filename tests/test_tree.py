@@ -16,7 +16,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from blindtune.metrics.groups import adjusted_rands, by_size
 from blindtune.models import neighbors, witnesses
-from blindtune.models.preprocess import fit_preparation
+from blindtune.models.preprocess import fit_preparation, without_false_peaks
 from blindtune.modes.cluster.constants import RIDGE, TRIES
 from blindtune.modes.cluster.null.verdict import against_copies, judge
 from blindtune.modes.cluster.search.witnesses import Witnesses
@@ -55,6 +55,13 @@ def test_no_cut_through_one_cloud_passes_although_it_was_chosen_on_the_same_rows
 )
 def test_a_real_gap_passes(table):
     assert clearest(splits(*table)) < 0.01
+
+
+@pytest.mark.parametrize(("noise", "tested"), [(0.5, "log"), (100, "none")])
+def test_logs_are_tested_as_they_are_unless_they_bend_below_zero(noise, tested):
+    rng = np.random.default_rng(0)
+    matrix = np.column_stack([rng.lognormal(3, 1, (300, 4)), rng.normal(0, noise, 300)])
+    assert without_false_peaks("log+local", matrix) == f"{tested}+local"
 
 
 def test_the_fold_of_one_sheet_is_no_gap():

@@ -205,7 +205,7 @@ def _category(name: str, cells: pa.ChunkedArray, asked: bool) -> Chosen | str:
     rare = counts[counts < 3].sum() > counts.sum() / 2
     if not levels or (not asked and (rare or TEXT_NAME.fullmatch(plain_name(name)) or _are_sentences(levels))):
         return "names or free text"
-    return Chosen(Column(name=name, kind="category", levels=levels), cells)
+    return Chosen(Column(name=name, kind="category", levels=levels, has_rarer=len(found) > len(levels)), cells)
 
 
 def _are_sentences(levels: list[str]) -> bool:

@@ -29,6 +29,8 @@ class Column(Value):
     fill: list[float] = []
     """What stands in for an empty cell, encoded."""
     levels: list[str] = []
+    has_rarer: bool = False
+    """Whether the study's own rows had values beyond the `levels`."""
     pattern: str = ""
     width: int = 1
 

@@ -15,6 +15,7 @@ from blindtune.tables.table import Counts
 
 MARKERS = 10
 EXAMPLES = 3
+RARE = 0.1
 
 
 class Marker(Value):
@@ -138,13 +139,17 @@ def _by_columns(features: Features, labels: np.ndarray, rows: np.ndarray) -> Ite
     matrix, coding = features.matrix, features.encoder.coding
     assert isinstance(coding, Columns)
     blocks = (block.astype(float) for block in np.array_split(matrix, 1 + matrix.size // 2_000_000))
-    effects = _Moments(blocks, labels, np.bincount(rows)).effects
+    moments = _Moments(blocks, labels, np.bincount(rows))
     sources = [coding.columns[number] for number in coding.blocks]
     others = rows[:: 1 + len(rows) // 50_000]
-    for group, effect in enumerate(effects):
+    for group, effect in enumerate(moments.effects):
         inside, outside = rows[labels[rows] == group], others[labels[others] != group]
-        # That a group lacks one of many categories says little.
-        telling = [n for n in np.argsort(-np.abs(effect), kind="stable") if effect[n] > 0 or len(sources[n].levels) < 3]
+        # That a group lacks one of many categories says little, and so does one that hardly any of its rows have.
+        telling = [
+            n
+            for n in np.argsort(-np.abs(effect), kind="stable")
+            if len(sources[n].levels) < 3 or (effect[n] > 0 and moments.shares[group, n, 0] >= RARE)
+        ]
         yield [
             _column_marker(sources[n], features.names[n], effect[n], matrix[inside, n], matrix[outside, n])
             for n in telling[: MARKERS * bool(len(inside))]

@@ -62,7 +62,7 @@ class Encoder(Value):
     def remarks(self, table: Table) -> list[str]:
         """On the cells of new rows that name none of their column's categories."""
         columns = self.coding.columns if isinstance(self.coding, Columns) else []
-        categories = (own for own in columns if own.kind == "category")
+        categories = (own for own in columns if own.kind == "category" and not own.has_rarer)
         found = {own.name: unlisted(table.columns[table.require(own.name, "")], own.levels) for own in categories}
         return [
             f"{name}: {listing(list(dict.fromkeys(words)))} ({len(words):,} of the rows) matches none of the study's "

@@ -237,7 +237,7 @@ def encode_texts(table: Table, column: str, model: str, embedder: Embedder) -> t
         [f"{column}[{number}]" for number in range(matrix.shape[1])],
         matrix.shape[1],
         {role: names for role, names in roles.items() if names},
-        f"the texts of {column}, {how}",
+        f"the texts in column {column!r}, {how}",
         [f"Left out {counted(lost, 'row')} with no text, or no word that another has."] * bool(lost),
         () if found is None else ("fastembed", "onnxruntime", "tokenizers"),
     ), found

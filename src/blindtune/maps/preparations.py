@@ -11,7 +11,7 @@ SCALINGS = {
     "robust": "the columns scaled by their medians and quartiles",
     "range": "each column scaled to its range",
     "asinh": "skewed columns drawn in by asinh, and all standardised",
-    "log": "the features on their own scale, with large values drawn in by asinh",
+    "log": "the features on one logarithmic scale (asinh)",
     "peaks": "the columns standardised, with those that have several peaks weighted up",
     "root": "the square roots of the columns",
     "none": "the features on their own scale",

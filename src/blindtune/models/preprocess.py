@@ -43,14 +43,17 @@ def prepared(preparation: Any, matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(preparation.transform(matrix.astype(np.float64)), np.float32)
 
 
-def without_false_peaks(name: str, one_sided: bool) -> str:
-    """The nearest preparation that cannot give one cloud two peaks. `one_sided` tells that no value is negative.
+def without_false_peaks(name: str, matrix: np.ndarray) -> str:
+    """The nearest preparation that cannot give one cloud two peaks.
 
-    A root tears a gap between the counts 0 and 1, and asinh between the two sides of zero. A sphere around a cloud
-    can part it too, but rows that were never centred, and lie on one side of zero, fall on a mere patch of it.
+    A root tears a gap between the counts 0 and 1, and asinh between the two sides of zero if it bends on both. A sphere
+    around a cloud can part it too, but rows that were never centred, and are not negative, fall on a mere patch of it.
     """
-    scaling, *more = name.split("+")
-    scaling = ({"root": "none"} | ({} if one_sided else {"log": "none", "asinh": "standard"})).get(scaling, scaling)
+    one_sided, (scaling, *more) = matrix.min() >= 0, name.split("+")
+    if scaling == "root" or (scaling == "log" and np.quantile(matrix, 0.05, axis=0).min() < -usual_size(matrix)):
+        scaling = "none"
+    elif scaling == "asinh" and not one_sided:
+        scaling = "standard"
     on_a_patch = one_sided and scaling == "none" and more[:1] == ["cosine"]
     return "+".join([scaling, *(step for step in more if on_a_patch or step != "cosine")])
 

@@ -87,7 +87,7 @@ def _search(record: Record) -> Iterator[Block]:
     yield Heading("The search")
     yield (
         f"{counted(len(searched), 'trial')} ({ended})"
-        + f" and {swept} further settings, most of which reuse their fits" * (swept > 0)
+        + f" and {swept} swept trials, most of which only cut a map again" * (swept > 0)
         + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} "
         f"because {STOP_REASONS[record.stop_reason]}."
     )
@@ -120,7 +120,7 @@ def _front(record: Record) -> Iterator[Block]:
     yield (
         f"{len(members)} trial{' is' if len(members) == 1 else 's are'} on the front: "
         "no other matches one on every objective and beats it on one."
-        + f" These are the best {len(listed)} that differ." * (len(members) > len(listed))
+        + " The table has the best, and leaves out ties." * (len(members) > len(listed))
         + " blindtune pareto lists their settings."
     )
     rows = [[t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in listed]

@@ -110,6 +110,7 @@ class ClusterStory(Story):
         found = self._found
         for number, group in enumerate(found.groups[:NAMED_GROUPS]):
             mark = "" if self._has_gap(group) or found.earlier_method else "; no proven gap to its nearest group"
+            mark += "; unsteady in refits" * (group.recurrence is not None and group.recurrence < STEADY)
             yield f"Group {number}: {group.description.name} ({counted(group.size, 'row')}{mark})"
         if (more := len(found.groups) - NAMED_GROUPS) > 0:
             yield f"{counted(more, 'smaller group')} follow in groups.csv."

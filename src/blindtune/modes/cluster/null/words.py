@@ -12,9 +12,11 @@ from blindtune.modes.cluster.constants import SHUFFLED_TEXTS, SHUFFLED_WORDS, SH
 
 
 def are_like_shuffled(texts: list[str], seed: int) -> bool:
-    """Whether pairs of words recur as much in some shuffle. False where shuffles repeat no pair, and so cannot tell."""
+    """Whether pairs of words recur as much in some shuffle. False where the shuffles cannot tell."""
     rng = np.random.default_rng(seed)
     words = [texts[row].lower().split()[:SHUFFLED_WORDS] for row in rng.permutation(len(texts))[:SHUFFLED_TEXTS]]
+    if np.median(list(map(len, words))) < 3:  # distinct texts of two words never share both
+        return False
     rows = np.repeat(np.arange(len(words)), list(map(len, words)))
     codes = np.unique([word.strip(string.punctuation) for text in words for word in text], return_inverse=True)[1]
     shuffled = [_recurring_pairs(rows, rng.permutation(codes)) for _ in range(SHUFFLES)]

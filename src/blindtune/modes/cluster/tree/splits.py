@@ -33,7 +33,7 @@ def separation_space(
     """Plain. The prepared rows on their leading axes; and how one step of each stepped column moves a row there."""
     from sklearn.decomposition import PCA
 
-    name = without_false_peaks(preparation, matrix.min() >= 0) + "+cosine" * (metric in ("cosine", "correlation"))
+    name = without_false_peaks(preparation, matrix) + "+cosine" * (metric in ("cosine", "correlation"))
     prepare = fit_preparation(name, matrix, n_measures)
     base, step = column_steps(matrix)
     stepped = np.flatnonzero(step)
