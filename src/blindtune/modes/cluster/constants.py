@@ -100,6 +100,8 @@ TEST_NEIGHBORS = 8
 """Few, so that groups count as neighbours only where they touch."""
 SEAM = 0.12
 """Two groups are one sheet if this share of their border rows' ties cross over. A cut through one gives 0.2 to 0.3."""
+STRIP = 3
+"""Across a strip the border is this many times shorter. That is assumed once more ties cross than one stray row has."""
 TRIES = 10
 """How many tries the choice among the finalists is worth. Their splits are much alike, so it is fewer than they are."""
 DOUBT = 0.1

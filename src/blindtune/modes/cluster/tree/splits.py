@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from blindtune.metrics.groups import contingency
 from blindtune.model import Value
 from blindtune.models.preprocess import fit_preparation, without_false_peaks
-from blindtune.modes.cluster.constants import MOST_STEPPED, SEAM, SHAPE_COLUMNS, TEST_AXES, TEST_NEIGHBORS
+from blindtune.modes.cluster.constants import MOST_STEPPED, SEAM, SHAPE_COLUMNS, STRIP, TEST_AXES, TEST_NEIGHBORS
 from blindtune.modes.cluster.placing import fill_noise, local_dimensions
 from blindtune.modes.cluster.tree.separation import column_steps, separation
 
@@ -101,6 +101,7 @@ class Tester:
         ties, rows = 2 * min(second[near[first]].sum(), first[near[second]].sum()), min(first.sum(), second.sum())
         dimensions = local_dimensions(distances[first | second])
         on_border = rows * (near.shape[1] / max(rows, 1)) ** (1 / dimensions)
+        on_border /= STRIP if ties > 2 * near.shape[1] else 1
         return bool(dimensions < SHAPE_COLUMNS and ties > SEAM * near.shape[1] * on_border)
 
     def _test(self, labels: np.ndarray, first: int, second: int, tie: float, testable: bool = True) -> Split:
