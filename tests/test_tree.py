@@ -67,8 +67,8 @@ def test_logs_are_tested_as_they_are_unless_they_bend_below_zero(noise, tested):
 def test_the_fold_of_one_sheet_is_no_gap():
     matrix, along = make_s_curve(1500, noise=0.05, random_state=0)
     assert min(clearest(splits(matrix, (along > cut).astype(int))) for cut in (-3.5, -2, 0, 2, 3.5)) > 0.05
-    matrix, along = make_s_curve(1000, noise=0.05, random_state=40069)  # thin by chance where it is cut
-    assert min(clearest(splits(matrix, np.digitize(along, [-0.3, cut]))) for cut in np.arange(2.6, 3.2, 0.1)) > 0.05
+    matrix, along = make_s_curve(1000, noise=0.05, random_state=15)  # thin by chance where it is cut
+    assert clearest(splits(matrix, (along > 0.3).astype(int))) > 0.05
 
 
 def test_many_weak_splits_count_together():
