@@ -41,7 +41,9 @@ def _most(scorer: Scorer, clumps: list[Candidate], level: float) -> list[Candida
     """The one with the most clumps that stand clear; of equally many, the most typical outline."""
     counts = [sum(1 if split.p_value <= level else -1 for split in own.splits) for own in clumps]
     most = [own for own, count in zip(clumps, counts, strict=True) if count == max(counts)]
-    most = [own for own in most if not scorer.protocol.recipe(own.trial.params).umap] or most  # a map blurs clumps
+    # A map blurs clumps, and the more so the more neighbours it has.
+    blurs = [scorer.protocol.recipe(own.trial.params).umap.get("n_neighbors", 0) for own in most]
+    most = [own for own, blur in zip(most, blurs, strict=True) if blur == min(blurs)]
     return sorted(most, key=lambda own: -fmean(adjusted_rand(own.labels, other.labels) for other in most))[:1]
 
 
