@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import subprocess
 import tempfile
 import time
 import warnings
@@ -63,9 +64,10 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         options = ["--mode", arguments.mode, "--label", "label", "--jobs", 2]
-        cost = measuring.run_study(arguments.table, arguments.out or scratch, *options)
+        command = [*measuring.BLINDTUNE, "run", arguments.table, "--out", arguments.out or scratch, *options]
+        started = time.perf_counter()  # unwatched: reading its memory would take time from the two busy cores
+        subprocess.run(list(map(str, command)), capture_output=True, check=True)
+        own = time.perf_counter() - started
     plain = {"cluster": plain_cluster, "embedding": plain_embedding}[arguments.mode]
     seconds = plain(measuring.standardised(pd.read_parquet(arguments.table)), arguments.sample)
-    print(
-        f"blindtune {cost.seconds:.1f} s, the plain script {seconds:.0f} s: {seconds / cost.seconds:.1f} times as fast"
-    )
+    print(f"blindtune {own:.1f} s, the plain script {seconds:.0f} s: {seconds / own:.1f} times as fast")

@@ -49,7 +49,7 @@ def adjusted_rands(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
 
     (first, of_first, rows), (second, of_second, columns) = members(firsts), members(seconds)
     count = firsts.shape[1]
-    both, total = (of_first @ (first.T @ second).power(2) @ of_second.T).toarray() - count, count * (count - 1)
+    both, total = (of_first @ (first.T.tocsr() @ second).power(2) @ of_second.T).toarray() - count, count * (count - 1)
     spread = total * (rows[:, None] + columns) - 2 * np.outer(rows, columns)
     return np.divide(2 * (total * both - np.outer(rows, columns)), spread, out=np.ones_like(both), where=spread > 0)
 
