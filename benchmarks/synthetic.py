@@ -73,7 +73,7 @@ def two_blobs(rows, columns, seed):
 def planted(rows, columns=50, seed=0):
     """Eight round groups, of which the last holds 0.1% of the rows. They lie apart in few columns too."""
     rng = np.random.default_rng(seed)
-    centres = rng.normal(0, max(1.5, 10 / columns**0.5), (8, columns)).astype(np.float32)
+    centres = rng.normal(0, 1.5 if columns >= 10 else 4, (8, columns)).astype(np.float32)
     classes = rng.choice(8, rows, p=[0.25, 0.2, 0.15, 0.14, 0.1, 0.1, 0.059, 0.001])
     return centres[classes] + rng.standard_normal((rows, columns), np.float32), classes
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
 from blindtune.modes.cluster.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, RIVAL_SCORE, TRIES
@@ -39,7 +41,8 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     finalists.sort(key=lambda own: -(own.merit or 0.0))
     best = min(tested, key=lambda own: together(own.splits))
     winner = next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id)
-    by_chance = CLOUD_AGREEMENT if len(best.labels) >= CLOUD_ROWS else DISTINCT
+    # Among fewer rows the witnesses agree more by chance: on an eighth as many, up to giving the same answer.
+    by_chance = np.interp(CLOUD_ROWS / len(best.labels), (1, 8), (CLOUD_AGREEMENT, DISTINCT))
     agreed = bool(best.splits and (await scorer.witnesses(fits)).cross_examined[1].max() > by_chance)
     return Choice(winner, finalists, together(best.splits), best.trial, agreed)
 
