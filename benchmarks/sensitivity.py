@@ -38,6 +38,7 @@ UNUSED = {
     "MOST_REPEATS",
     "MOST_LEVELS",
     "EDGES",
+    "PHRASE_WORDS",
     "SHUFFLES",
     "SHUFFLED_TEXTS",
     "SHUFFLED_WORDS",

@@ -54,6 +54,8 @@ CLOUD_ROWS = 500
 """Fewer rows could hold groups that the test misses, and the witnesses agree on them by chance."""
 CLOUD_AGREEMENT = 0.55
 """The witnesses seldom agree more than this on how to cut one cloud of that size."""
+FEWER_ROWS = 8
+"""Among fewer rows they agree more by chance: on this many times fewer, up to giving the same answer."""
 CONTRAST = 1.6
 """A clump's rows lie this many times closer together than those around it. A cloud's own core does not."""
 CLUMP_ERRORS = 5
@@ -111,6 +113,8 @@ SHUFFLES = 199
 SHUFFLED_TEXTS = 500
 SHUFFLED_WORDS = 20
 """The texts that are shuffled, and the first words of each. They bound the cost; thirty real sentences are enough."""
+PHRASE_WORDS = 3
+"""Shorter texts are not shuffled, since distinct texts of two words never share both."""
 
 # Placing rows
 

@@ -8,14 +8,14 @@ import string
 import numpy as np
 from scipy import sparse
 
-from blindtune.modes.cluster.constants import SHUFFLED_TEXTS, SHUFFLED_WORDS, SHUFFLES
+from blindtune.modes.cluster.constants import PHRASE_WORDS, SHUFFLED_TEXTS, SHUFFLED_WORDS, SHUFFLES
 
 
 def are_like_shuffled(texts: list[str], seed: int) -> bool:
     """Whether pairs of words recur as much in some shuffle. False where the shuffles cannot tell."""
     rng = np.random.default_rng(seed)
     words = [texts[row].lower().split()[:SHUFFLED_WORDS] for row in rng.permutation(len(texts))[:SHUFFLED_TEXTS]]
-    if np.median(list(map(len, words))) < 3:  # distinct texts of two words never share both
+    if np.median(list(map(len, words))) < PHRASE_WORDS:
         return False
     rows = np.repeat(np.arange(len(words)), list(map(len, words)))
     codes = np.unique([word.strip(string.punctuation) for text in words for word in text], return_inverse=True)[1]

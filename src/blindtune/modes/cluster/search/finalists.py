@@ -9,7 +9,7 @@ import numpy as np
 
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
-from blindtune.modes.cluster.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, RIVAL_SCORE, TRIES
+from blindtune.modes.cluster.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, FEWER_ROWS, RIVAL_SCORE, TRIES
 from blindtune.modes.cluster.findings import Finalist
 from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, refitted
 from blindtune.modes.cluster.search.clumps import chosen_clumps
@@ -41,8 +41,7 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     finalists.sort(key=lambda own: -(own.merit or 0.0))
     best = min(tested, key=lambda own: together(own.splits))
     winner = next(own.trial for own in leading if own.trial.trial_id == finalists[0].trial_id)
-    # Among fewer rows the witnesses agree more by chance: on an eighth as many, up to giving the same answer.
-    by_chance = np.interp(CLOUD_ROWS / len(best.labels), (1, 8), (CLOUD_AGREEMENT, DISTINCT))
+    by_chance = np.interp(CLOUD_ROWS / len(best.labels), (1, FEWER_ROWS), (CLOUD_AGREEMENT, DISTINCT))
     agreed = bool(best.splits and (await scorer.witnesses(fits)).cross_examined[1].max() > by_chance)
     return Choice(winner, finalists, together(best.splits), best.trial, agreed)
 
