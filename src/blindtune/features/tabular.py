@@ -76,7 +76,7 @@ def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[
 
 def _too_few(table: Table, count: int) -> str:
     hint = " Name a column of texts with --text, or set data.delimiter." * (len(table.columns) == 1)
-    return f"{table.source}: {count} usable column{'s' * (not count)}; at least {MIN_COLUMNS} are needed.{hint}"
+    return f"{table.source}: {counted(count, 'usable column')}; at least {MIN_COLUMNS} are needed.{hint}"
 
 
 def _usable(table: Table, data: Data, chooser: Chooser) -> list[Chosen]:

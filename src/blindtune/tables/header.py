@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pyarrow.compute as pc
 
-from blindtune.errors import InputError, listing
+from blindtune.errors import InputError, counted, listing
 from blindtune.tables.numbers import MISSING, is_number_text
 from blindtune.tables.table import Form, Table, column_names, numbered, plain_name
 
@@ -41,7 +41,7 @@ def find_start(rows: list[Row], form: Form, source: str) -> Start:
     shape = _Shape([rows[index] for index in used], form)
     titles = shape.count_titles()
     first, *below = (rows[index] for index in used[titles:])
-    remarks = [f"Skipped {titles} title line{'s' * (titles > 1)} above the table."] * bool(titles)
+    remarks = [f"Skipped {counted(titles, 'title line')} above the table."] * bool(titles)
     if not (form.header or (form.header is None and shape.is_header(first, below, source))):
         top = next((n for n, row in enumerate(rows[: used[titles]]) if shape.is_data(row)), used[titles])
         names = numbered(shape.width)

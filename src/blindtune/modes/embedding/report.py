@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from blindtune.errors import counted
 from blindtune.features.spec import Data
 from blindtune.maps.stored import Map
 from blindtune.model import Trial
@@ -74,7 +75,7 @@ class EmbeddingStory(Story):
             self.best.extra.get("cluster_source", "")
         )
         return (
-            f"Each setting was fitted with umap-learn under {repeats} seed{'s' * (repeats > 1)}, and judged on "
+            f"Each setting was fitted with umap-learn under {counted(repeats, 'seed')}, and judged on "
             f"neighbourhoods of up to {own.neighborhood_size} rows "
             f"({self.record.section(Data).metric or 'euclidean'} distance)."
             + (f" Cluster structure is the silhouette of {source}." if source else "")
