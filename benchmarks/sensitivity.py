@@ -1,4 +1,4 @@
-"""How far halving or doubling each of cluster mode's constants moves the mean recovery.
+"""How far halving or doubling each number in `blindtune.constants` moves the mean recovery.
 
 The studies run inside two processes, and a task runs again only if the changed constant can reach it.
 """
@@ -19,15 +19,26 @@ import pyarrow.parquet
 from measuring import print_header, print_row, recovery
 from threadpoolctl import threadpool_limits
 
+from blindtune import constants
 from blindtune.api.running import plan
 from blindtune.contracts import Given, Progress
 from blindtune.engine.study import Engine
-from blindtune.modes.cluster import constants, outputs
+from blindtune.modes.cluster import outputs
 from blindtune.modes.cluster.search.scoring import WITNESSED
 from blindtune.store.fits import task_key
 from blindtune.workers.local import ONE_THREAD
 
-SHARES = {"RIVAL_SCORE", "CLOUD_AGREEMENT", "DISTINCT", "LEVEL_SCORE", "UNANIMOUS", "TUBE", "REFIT_SHARE"}
+SHARES = {
+    "RIVAL_SCORE",
+    "CLOUD_AGREEMENT",
+    "DISTINCT",
+    "LEVEL_SCORE",
+    "UNANIMOUS",
+    "TUBE",
+    "REFIT_SHARE",
+    "ALL_SKEWED",
+    "SPARSE",
+}
 """Twice these would pass 1, so their odds are halved and doubled."""
 UNUSED = {
     "SWEPT_MAPS",
@@ -53,6 +64,8 @@ READERS = {
 }
 """The tasks that run each module's code. Any other constant reaches a task through its arguments."""
 ALSO = {"SMALLEST_GROUP": {"testify"}, "REFIT_SHARE": {"map_subset", "cut_subset"}}
+STEPS = {"COMPONENTS": "components", "LOCAL": "local", "SKEWED": "asinh"}
+"""A constant whose name starts so reaches every task on a preparation with this step."""
 
 
 def scaled(name, value, factor):
@@ -68,11 +81,12 @@ class Remembering:
 
     capacity = 1
 
-    def __init__(self, context, known, changed):
-        self.context, self.known, self.changed = context, known, changed
+    def __init__(self, context, known, changed, step):
+        self.context, self.known, self.changed, self.step = context, known, changed, step
 
     def submit(self, task, *arguments):
-        future, known = Future(), {} if task.__name__ in self.changed else self.known
+        reached = task.__name__ in self.changed or (self.step and self.step in repr(arguments))
+        future, known = Future(), {} if reached else self.known
         if (key := task_key(task, arguments)) not in known:
             known[key] = task(self.context, *arguments)
         future.set_result(known[key])
@@ -97,7 +111,7 @@ def recovered(path, count, name, value):
     # Other modes have constants of the same names.
     modules = {key: own for key, own in loaded.items() if getattr(own, name) is getattr(constants, name)}
     changed = ALSO.get(name, set()).union(
-        *(own for key, own in READERS.items() if f"{constants.__package__}.{key}" in modules)
+        *(own for key, own in READERS.items() if f"{outputs.__package__}.{key}" in modules)
     )
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
@@ -106,7 +120,7 @@ def recovered(path, count, name, value):
             stack.enter_context(mock.patch.object(module, name, value))
         stack.enter_context(mock.patch.dict(WITNESSED.weights, modularity=constants.MODULARITY_WEIGHT))
         planned = plan(frame, "unwritten", {}, given=Given())
-        workers = Remembering(planned.target.context, known, changed)
+        workers = Remembering(planned.target.context, known, changed, STEPS.get(name.split("_")[0]))
         engine = Engine(planned.target, planned.new_sampler, planned.record, workers, workers, Progress())
         _, outcome = asyncio.run(engine.run(lambda _: None))
     return recovery(outcome.tables["labels.csv"]["cluster"].fill_null(-1).to_numpy(), classes)

@@ -14,10 +14,10 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
+from blindtune.constants import RIDGE, TRIES
 from blindtune.metrics.groups import adjusted_rands, by_size
 from blindtune.models import neighbors, witnesses
 from blindtune.models.preprocess import fit_preparation, without_false_peaks
-from blindtune.modes.cluster.constants import RIDGE, TRIES
 from blindtune.modes.cluster.null.verdict import against_copies, judge
 from blindtune.modes.cluster.search.witnesses import Witnesses
 from blindtune.modes.cluster.spec import Cluster

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from blindtune.constants import ALL_SKEWED, COMPONENTS, FEW, SPARSE, WIDE
 from blindtune.features import Features
 from blindtune.features.spec import UNSCALED_METRICS, Data
-from blindtune.models.preprocess import COMPONENTS, peaked_columns, skewed_columns, usual_size
+from blindtune.models.preprocess import peaked_columns, skewed_columns, usual_size
 
 SCALINGS = {
     "standard": "the columns standardised",
@@ -27,14 +28,6 @@ FOR_COUNTS = ["root+cosine", "root+cosine+components", "none+cosine", "standard+
 """Among sparse counts, a row's length tells only how much was counted, and standardising blows up rare columns."""
 FOR_INTENSITIES = ["standard", "log", "log+local", "asinh+local", "log+components+cosine"]
 """Where all columns span decades, as a cytometer's do, views on a straight scale would outvote those that see more."""
-ALL_SKEWED = 0.9
-"""The share of skewed columns from which a table is taken for intensities."""
-SPARSE = 0.6
-"""The share of zeros from which a wide table is taken for counts."""
-FEW = 8
-"""Where at most one column in this many has several peaks, the others would drown it."""
-WIDE = 16
-"""From this many columns, the leading components are another view of the rows."""
 
 
 def in_words(preparation: str) -> str:

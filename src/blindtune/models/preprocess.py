@@ -8,17 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from blindtune.constants import COMPONENTS, LOCAL_AXES, LOCAL_NEIGHBORS, LOCAL_RIDGE, LOCAL_ROWS, SKEWED
 from blindtune.models.neighbors import neighbors_within
-
-COMPONENTS = 20
-"""Leading components keep what groups differ in, and drop the many small axes of noise."""
-LOCAL_AXES = 40
-LOCAL_NEIGHBORS = 10
-LOCAL_ROWS = 1_500
-"""Among more rows, neighbours lie so close that their differences no longer show the shape of a group."""
-LOCAL_RIDGE = 0.05
-"""As a share of the mean variance. Without it, an axis along which neighbours never differ would be blown up."""
-SKEWED = 1.0
 
 
 def fit_preparation(name: str, matrix: np.ndarray, n_measures: int) -> Any:

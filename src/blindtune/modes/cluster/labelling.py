@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blindtune.constants import NEIGHBORS, SECOND_LOOK
 from blindtune.contracts import Fits, all_in_order
 from blindtune.features import Features
 from blindtune.maps.placing import extend_map
 from blindtune.maps.target import blocks
 from blindtune.model import Params
-from blindtune.modes.cluster.constants import NEIGHBORS, SECOND_LOOK
 from blindtune.modes.cluster.predict import Known, Model
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import tasks

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from blindtune.constants import CLUMP_ERRORS, CONTRAST, NEAREST, REACH, VOTERS
 from blindtune.metrics.groups import by_size, vote
 from blindtune.models.neighbors import neighbors_among
-from blindtune.modes.cluster.constants import CLUMP_ERRORS, CONTRAST, NEAREST, REACH, VOTERS
 
 
 def settle_noise(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray], noise: str) -> np.ndarray:

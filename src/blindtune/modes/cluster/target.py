@@ -8,6 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from blindtune.config.loader import Config
+from blindtune.constants import (
+    DIRECT_COLUMNS,
+    MOST_REPEATS,
+    PURSUED,
+    REFIT_SHARE,
+    SHAPE_COLUMNS,
+    SWEPT_MAPS,
+)
 from blindtune.contracts import Fits, Given, Outcome, Searched, Session
 from blindtune.errors import FitFailed, InputError
 from blindtune.features.spec import Data
@@ -17,14 +25,6 @@ from blindtune.maps.settings import HDBSCAN_SETTINGS, PREPARATION, pick
 from blindtune.maps.stored import FittedRows
 from blindtune.maps.target import MapTarget
 from blindtune.model import Measurement, Params, Trial
-from blindtune.modes.cluster.constants import (
-    DIRECT_COLUMNS,
-    MOST_REPEATS,
-    PURSUED,
-    REFIT_SHARE,
-    SHAPE_COLUMNS,
-    SWEPT_MAPS,
-)
 from blindtune.modes.cluster.findings import Copies
 from blindtune.modes.cluster.labelling import Labeller, Selection
 from blindtune.modes.cluster.null.verdict import against_copies, judge

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from statistics import fmean
 
+from blindtune.constants import DOUBT
 from blindtune.errors import FitFailed
-from blindtune.modes.cluster.constants import DOUBT
 from blindtune.modes.cluster.findings import Copies, Judgement
 from blindtune.modes.cluster.spec import Cluster
 

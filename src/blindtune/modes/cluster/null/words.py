@@ -8,7 +8,7 @@ import string
 import numpy as np
 from scipy import sparse
 
-from blindtune.modes.cluster.constants import PHRASE_WORDS, SHUFFLED_TEXTS, SHUFFLED_WORDS, SHUFFLES
+from blindtune.constants import PHRASE_WORDS, SHUFFLED_TEXTS, SHUFFLED_WORDS, SHUFFLES
 
 
 def are_like_shuffled(texts: list[str], seed: int) -> bool:

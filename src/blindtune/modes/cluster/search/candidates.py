@@ -5,14 +5,14 @@ from statistics import fmean
 
 import numpy as np
 
-from blindtune.contracts import Fits
-from blindtune.metrics.groups import adjusted_rand, by_size
-from blindtune.model import Trial
-from blindtune.modes.cluster.constants import (
+from blindtune.constants import (
     DISTINCT,
     PARTED,
     STABILITY_WEIGHT,
 )
+from blindtune.contracts import Fits
+from blindtune.metrics.groups import adjusted_rand, by_size
+from blindtune.model import Trial
 from blindtune.modes.cluster.findings import Finalist
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View

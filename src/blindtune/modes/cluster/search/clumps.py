@@ -5,15 +5,15 @@ from statistics import fmean
 
 import numpy as np
 
-from blindtune.contracts import Fits, all_in_order
-from blindtune.metrics.groups import adjusted_rand, by_size
-from blindtune.model import Trial
-from blindtune.modes.cluster.constants import (
+from blindtune.constants import (
     CLOUD_AGREEMENT,
     CLOUD_ROWS,
     CLUMP_TRIALS,
     DISTINCT,
 )
+from blindtune.contracts import Fits, all_in_order
+from blindtune.metrics.groups import adjusted_rand, by_size
+from blindtune.model import Trial
 from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, refitted
 from blindtune.modes.cluster.search.scoring import Scorer
 

@@ -7,9 +7,9 @@ from itertools import groupby
 
 import numpy as np
 
+from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, FEWER_ROWS, RIVAL_SCORE, TRIES
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
-from blindtune.modes.cluster.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, FEWER_ROWS, RIVAL_SCORE, TRIES
 from blindtune.modes.cluster.findings import Finalist
 from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, refitted
 from blindtune.modes.cluster.search.clumps import chosen_clumps

@@ -7,10 +7,10 @@ from statistics import fmean
 
 import numpy as np
 
+from blindtune.constants import MODULARITY_WEIGHT
 from blindtune.contracts import Evaluator, Fits, all_in_order
 from blindtune.metrics.groups import count_groups, modularity, prediction_scores, undirected_edges
 from blindtune.model import Measurement, Metrics, Params
-from blindtune.modes.cluster.constants import MODULARITY_WEIGHT
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import Subset, View
 from blindtune.modes.cluster.search.space import Recipe

@@ -1,10 +1,6 @@
 """The settings of cluster mode, its two default spaces, and all that one fit depends on."""
 
-from blindtune.errors import InputError
-from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, choice, largest
-from blindtune.model import Params, Value
-from blindtune.models.hdbscan import scaled_sizes
-from blindtune.modes.cluster.constants import (
+from blindtune.constants import (
     DIMENSIONS,
     EPSILONS,
     MIN_SAMPLES,
@@ -12,6 +8,10 @@ from blindtune.modes.cluster.constants import (
     NEIGHBORS,
     SMALLEST_GROUP,
 )
+from blindtune.errors import InputError
+from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, choice, largest
+from blindtune.model import Params, Value
+from blindtune.models.hdbscan import scaled_sizes
 from blindtune.space import Parameter, Space
 
 OWN_SETTINGS = {"reducer": choice("umap", "none"), "noise": choice("place", "keep", "field")}

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from blindtune.constants import PURSUED, SIZES, TREES
 from blindtune.contracts import Fits, Searched, all_in_order
 from blindtune.model import Params, Trial
-from blindtune.modes.cluster.constants import PURSUED, SIZES, TREES
 from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.space import Space, identity
 

@@ -4,13 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blindtune.maps.stored import Map
-from blindtune.metrics.groups import modularity, vote
-from blindtune.model import Params, Value
-from blindtune.models import witnesses
-from blindtune.models.hdbscan import cut_map
-from blindtune.models.umap import fit_umap
-from blindtune.modes.cluster.constants import (
+from blindtune.constants import (
     GROUP_COUNTS,
     MIN_SAMPLES,
     MIXTURE_AXES,
@@ -19,6 +13,12 @@ from blindtune.modes.cluster.constants import (
     SHARED_NEIGHBORS,
     SIZES,
 )
+from blindtune.maps.stored import Map
+from blindtune.metrics.groups import modularity, vote
+from blindtune.model import Params, Value
+from blindtune.models import witnesses
+from blindtune.models.hdbscan import cut_map
+from blindtune.models.umap import fit_umap
 from blindtune.modes.cluster.placing import fill_noise, settle_noise
 from blindtune.modes.cluster.search.rows import Context, Subset, View, part, view
 from blindtune.modes.cluster.search.space import size_range

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from blindtune.constants import UNANIMOUS
 from blindtune.contracts import Fits, all_in_order
 from blindtune.metrics.groups import adjusted_rands, by_size, majority
-from blindtune.modes.cluster.constants import UNANIMOUS
 from blindtune.modes.cluster.search import tasks
 from blindtune.modes.cluster.search.rows import View
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blindtune.constants import DISTINCT, LEVEL_SCORE
 from blindtune.contracts import Fits
 from blindtune.metrics.groups import adjusted_rands
 from blindtune.model import Trial
-from blindtune.modes.cluster.constants import DISTINCT, LEVEL_SCORE
 from blindtune.modes.cluster.search.finalists import distinct
 from blindtune.modes.cluster.search.scoring import Scorer, witnessed_scores
 

@@ -5,12 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blindtune.contracts import Fits, all_in_order
-from blindtune.maps.stored import Map
-from blindtune.metrics.groups import adjusted_rand, by_size, majority
-from blindtune.model import Params, Trial
-from blindtune.modes.cluster import placing
-from blindtune.modes.cluster.constants import (
+from blindtune.constants import (
     DIMENSIONS,
     LOOKED_INTO,
     NEIGHBORS,
@@ -18,6 +13,11 @@ from blindtune.modes.cluster.constants import (
     SECOND_LOOK,
     TRIES,
 )
+from blindtune.contracts import Fits, all_in_order
+from blindtune.maps.stored import Map
+from blindtune.metrics.groups import adjusted_rand, by_size, majority
+from blindtune.model import Params, Trial
+from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.predict import Known
 from blindtune.modes.cluster.search import tasks as search_tasks
 from blindtune.modes.cluster.search.rows import Context, View

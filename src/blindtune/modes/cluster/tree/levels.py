@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from blindtune.constants import DISTINCT, MOST_LEVELS, NOVELTY, SMALLEST_GROUP
 from blindtune.metrics.groups import adjusted_rand, adjusted_rands, by_size, contingency, count_groups, majority
-from blindtune.modes.cluster.constants import DISTINCT, MOST_LEVELS, NOVELTY, SMALLEST_GROUP
 from blindtune.modes.cluster.placing import fill_noise
 
 

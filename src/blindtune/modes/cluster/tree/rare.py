@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from blindtune.constants import RARE_ROWS, SECOND_LOOK, TRIES
 from blindtune.model import Params
 from blindtune.models.hdbscan import hdbscan_labels
 from blindtune.models.preprocess import fit_preparation, prepared
 from blindtune.models.umap import embed, umap_neighbors
-from blindtune.modes.cluster.constants import RARE_ROWS, SECOND_LOOK, TRIES
 from blindtune.modes.cluster.tree.separation import separation
 from blindtune.modes.cluster.tree.splits import separation_space
 

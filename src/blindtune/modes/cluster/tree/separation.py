@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, special
 from scipy.spatial.distance import cdist
 
-from blindtune.modes.cluster.constants import (
+from blindtune.constants import (
     CHOICES,
     CLOSE_UPS,
     EDGES,

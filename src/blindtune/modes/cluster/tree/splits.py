@@ -9,10 +9,10 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.special import chdtrc
 
+from blindtune.constants import MOST_STEPPED, SEAM, SHAPE_COLUMNS, STRIP, TEST_AXES, TEST_NEIGHBORS
 from blindtune.metrics.groups import contingency
 from blindtune.model import Value
 from blindtune.models.preprocess import fit_preparation, without_false_peaks
-from blindtune.modes.cluster.constants import MOST_STEPPED, SEAM, SHAPE_COLUMNS, STRIP, TEST_AXES, TEST_NEIGHBORS
 from blindtune.modes.cluster.placing import fill_noise, local_dimensions
 from blindtune.modes.cluster.tree.separation import column_steps, separation
 

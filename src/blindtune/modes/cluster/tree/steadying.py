@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from blindtune.constants import STABILITY_WEIGHT
 from blindtune.metrics.groups import adjusted_rands, by_size, contingency, vote
-from blindtune.modes.cluster.constants import STABILITY_WEIGHT
 
 
 def in_terms_of(labels: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from blindtune.constants import ERROR_DRAWS, REFIT_SHARE, SECOND_LOOK, TRIES
 from blindtune.maps.stored import Map
 from blindtune.metrics.groups import by_size
 from blindtune.model import Params, Value
@@ -10,7 +11,6 @@ from blindtune.models.neighbors import neighbors_within
 from blindtune.models.preprocess import prepared
 from blindtune.models.umap import fit_umap, umap_neighbors
 from blindtune.modes.cluster import placing
-from blindtune.modes.cluster.constants import ERROR_DRAWS, REFIT_SHARE, SECOND_LOOK, TRIES
 from blindtune.modes.cluster.fitting import fit_groups
 from blindtune.modes.cluster.predict import Known, Placed, place_rows
 from blindtune.modes.cluster.search.rows import Context, Subset, View, part, view

@@ -1,8 +1,27 @@
-"""The chosen numbers of cluster mode that are no settings, each with its reason.
+"""The chosen numbers of the preparations and of cluster mode that are no settings, each with its reason."""
 
-Those of the preparations are at the top of `models/preprocess.py` and `maps/preparations.py`, since embedding mode
-has them too.
-"""
+# The preparations
+
+COMPONENTS = 20
+"""Leading components keep what groups differ in, and drop the many small axes of noise."""
+LOCAL_AXES = 40
+"""The leading axes that are whitened. Later ones hold mostly noise, which whitening would blow up."""
+LOCAL_NEIGHBORS = 10
+"""Few, so that they mostly share a row's group."""
+LOCAL_ROWS = 1_500
+"""Among more rows, neighbours lie so close that their differences no longer show the shape of a group."""
+LOCAL_RIDGE = 0.05
+"""As a share of the mean variance. Without it, an axis along which neighbours never differ would be blown up."""
+SKEWED = 1.0
+"""The skewness from which a column is drawn in. It is the usual line for a highly skewed one."""
+ALL_SKEWED = 0.9
+"""The share of skewed columns from which a table is taken for intensities."""
+SPARSE = 0.6
+"""The share of zeros from which a wide table is taken for counts."""
+FEW = 8
+"""Where at most one column in this many has several peaks, the others would drown it."""
+WIDE = 16
+"""From this many columns, the leading components are another view of the rows."""
 
 # The default search
 
