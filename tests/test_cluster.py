@@ -5,13 +5,14 @@ import sys
 import tomllib
 
 import hdbscan
+import measuring
 import numpy as np
 import pandas as pd
 import pytest
 import synthetic
 from helpers import blobs, cli, read_csv, read_json
 from scipy import stats
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import blindtune
@@ -140,6 +141,18 @@ def test_clumps_are_found_and_their_field_stays_noise(default, settings):
     found = default(matrix, settings=settings).labels()["cluster"].to_numpy(int)
     assert adjusted_rand_score(found, classes) > 0.85 and (found[classes < 0] == -1).mean() > 0.98
     assert len({np.median(found[classes == clump]) for clump in range(3)} - {-1}) == 3
+
+
+def test_a_clump_that_the_leading_trial_misses_is_found(default):
+    matrix, classes = synthetic.clumps_in_a_field(20, 0.3, 40)
+    found = default(matrix).labels()["cluster"].to_numpy(int)
+    assert min(measuring.overlap(found, classes == clump) for clump in range(3)) > 0.7
+
+
+def test_a_large_class_beside_tight_ones_is_no_field(default):
+    points, classes = make_blobs([800, 130, 70], centers=5 * np.eye(3, 5), cluster_std=[1, 0.3, 0.3], random_state=0)
+    found = default(points).labels()["cluster"].to_numpy(int)
+    assert adjusted_rand_score(found, classes) > 0.95 and (found < 0).mean() < 0.05
 
 
 def test_a_category_that_goes_with_the_groups_does_not_hide_their_gaps(default):

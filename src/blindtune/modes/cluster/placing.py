@@ -41,7 +41,7 @@ def _clumps(labels: np.ndarray, graph: tuple[np.ndarray, np.ndarray]) -> np.ndar
         inner, outer = np.median(spacing[own]), np.median(spacing[around] if around.sum() > NEAREST else spacing)
         excess = dimensions * np.log(outer / inner)
         if outer >= CONTRAST * inner and 2 * own.sum() * (excess - 1 + np.exp(-excess)) >= CLUMP_ERRORS**2:
-            kept[own & (spacing < inner * (outer / inner) ** (2 / 3))] = group
+            kept[own & (spacing < np.sqrt(inner * outer))] = group
     # Ordinary groups are denser than their surroundings too, but not than most of the table.
     stand_out = kept.max() >= 0 and np.median(spacing) >= CONTRAST * np.median(spacing[kept >= 0])
     return kept if stand_out else np.full_like(labels, -1)

@@ -55,6 +55,6 @@ CLUSTER = Mode(
     revisable=("cluster.copies", "cluster.alpha", "cluster.margin"),
     prunes=True,
     starter=("cluster",),
-    method=5,
+    method=6,
     migrations={1: from_1},
 )

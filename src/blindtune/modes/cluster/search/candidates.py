@@ -36,12 +36,16 @@ class Candidate:
         return joined(self.labels, adjusted(self.splits), level)
 
     def has_gaps(self, level: float) -> bool:
-        """Whether gaps set apart enough of the pairs of rows."""
-        sizes = np.bincount(self.proven(level) + 1)[1:]
-        return bool(sizes.any() and 1 - (sizes**2).sum() / sizes.sum() ** 2 > PARTED)
+        return parts_enough(self.proven(level))
 
     def keeps_apart(self, groups: np.ndarray) -> bool:
         return adjusted_rand(groups, in_terms_of(groups, self.labels)) >= DISTINCT
+
+
+def parts_enough(labels: np.ndarray) -> bool:
+    """Whether these groups set apart enough of the pairs of rows to be more than one cloud."""
+    sizes = np.bincount(labels + 1)[1:]
+    return bool(sizes.any() and 1 - (sizes**2).sum() / sizes.sum() ** 2 > PARTED)
 
 
 async def candidate_of(fits: Fits, scorer: Scorer, trial: Trial, among: np.ndarray | None = None) -> Candidate:

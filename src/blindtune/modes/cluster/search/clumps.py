@@ -1,20 +1,15 @@
 """Whether the answer is a few dense clumps, with most rows left as a field."""
 
 from collections.abc import Sequence
-from statistics import fmean
+from itertools import groupby
 
 import numpy as np
 
-from blindtune.constants import (
-    CLOUD_AGREEMENT,
-    CLOUD_ROWS,
-    CLUMP_TRIALS,
-    DISTINCT,
-)
+from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, CLUMP_TRIALS, DISTINCT
 from blindtune.contracts import Fits, all_in_order
-from blindtune.metrics.groups import adjusted_rand, by_size
+from blindtune.metrics.groups import contingency
 from blindtune.model import Trial
-from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, refitted
+from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, parts_enough, refitted
 from blindtune.modes.cluster.search.scoring import Scorer
 
 
@@ -25,9 +20,7 @@ async def chosen_clumps(
     in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
     trials = [trial for trial in in_field if trial.metrics["noise_fraction"] > 2 / 3 and trial.metrics["n_groups"]]
     if leader.trial in in_field:  # nothing else was searched
-        return _most(scorer, await _clumps(fits, scorer, trials, level), level)
-    if leader.trial.metrics["witness_agreement"] >= DISTINCT:
-        return []
+        return await _best(fits, scorer, await _clumps(fits, scorer, trials, level), level, -1)
     return await _clumps_in_a_field(fits, scorer, trials[:CLUMP_TRIALS], leader, level)
 
 
@@ -37,14 +30,19 @@ async def _clumps(fits: Fits, scorer: Scorer, trials: Sequence[Trial], level: fl
     return [own for own in tested if own.best_split <= level]
 
 
-def _most(scorer: Scorer, clumps: list[Candidate], level: float) -> list[Candidate]:
-    """The one with the most clumps that stand clear; of equally many, the most typical outline."""
-    counts = [sum(1 if split.p_value <= level else -1 for split in own.splits) for own in clumps]
-    most = [own for own, count in zip(clumps, counts, strict=True) if count == max(counts)]
-    # A map blurs clumps, and the more so the more neighbours it has.
-    blurs = [scorer.protocol.recipe(own.trial.params).umap.get("n_neighbors", 0) for own in most]
-    most = [own for own, blur in zip(most, blurs, strict=True) if blur == min(blurs)]
-    return sorted(most, key=lambda own: -fmean(adjusted_rand(own.labels, other.labels) for other in most))[:1]
+async def _best(fits: Fits, scorer: Scorer, clumps: list[Candidate], level: float, least: float) -> list[Candidate]:
+    """The one with the most clumps that stand clear; of equally many, the steadiest. It needs the `least` stability."""
+
+    def count(own: Candidate) -> tuple[int, int]:
+        clear = sum(split.p_value <= level for split in own.splits)
+        return clear - (len(own.splits) - clear), clear
+
+    for _, tied in groupby(sorted(clumps, key=count, reverse=True), count):
+        most = list(tied)[:CLUMP_TRIALS]
+        stabilities = [own.stability or 0.0 for own in await all_in_order(refitted(fits, scorer, own) for own in most)]
+        if max(stabilities) >= least:
+            return [most[np.argmax(stabilities)]]
+    return []
 
 
 async def _clumps_in_a_field(
@@ -56,11 +54,18 @@ async def _clumps_in_a_field(
     # Among many columns, tight classes beside loose ones look like clumps, and a few hundred rows cannot tell.
     if not clumps or (field.sum() < CLOUD_ROWS and scorer.protocol.recipe(clumps[0].trial.params).umap):
         return []
-    agreement = (await scorer.witnesses(fits)).among(field).agreement(by_size(leader.labels[field])[None])[0]
-    if agreement > CLOUD_AGREEMENT or (await candidate_of(fits, scorer, leader.trial, among=field)).has_gaps(level):
+    cut = await candidate_of(fits, scorer, leader.trial, among=field)
+    agreement = (await scorer.witnesses(fits)).among(field).agreement(cut.labels[field][None])[0]
+    is_cut_up = parts_enough(cut.labels)
+    if cut.has_gaps(level) or (is_cut_up and agreement > CLOUD_AGREEMENT):
         return []
-    while best := _most(scorer, clumps, level):
-        if ((await refitted(fits, scorer, best[0])).stability or 0.0) >= DISTINCT:
-            break
-        clumps = [own for own in clumps if own is not best[0]]
-    return best
+    # Tight classes beside a large one look like clumps too. A sound leader yields only to a clump that it misses.
+    if leader.trial.metrics["witness_agreement"] >= DISTINCT or (leader.has_gaps(level) and not is_cut_up):
+        clumps = [own for own in clumps if _misses_one(leader.labels, own.labels)]
+    return await _best(fits, scorer, clumps, level, DISTINCT)
+
+
+def _misses_one(groups: np.ndarray, clumps: np.ndarray) -> bool:
+    """Whether some clump lies in the group that holds the field."""
+    hosts = contingency(clumps, groups).argmax(axis=1)
+    return bool(hosts[0] in hosts[1:])
