@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from blindtune.cli.terminal import plain, say
 from blindtune.contracts import Progress, Status
+from blindtune.errors import counted
 
 PLAIN_STEPS = 5
 SHOWN_FAILURES = 10
@@ -18,7 +19,7 @@ QUIET_SHARE = 0.05
 
 
 def _describe(status: Status) -> str:
-    parts = [f"{status.phase}: {status.trials} trial{'s' * (status.trials != 1)}"]
+    parts = [f"{status.phase}: {counted(status.trials, 'trial')}"]
     if status.best_score is not None:
         parts.append(f"best {status.best_score:.4g}")
     if status.seconds_left:

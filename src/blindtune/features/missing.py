@@ -37,11 +37,11 @@ def _beyond(value: float, rest: np.ndarray) -> float:
 
 
 def evenly(matrix: np.ndarray, count: int) -> np.ndarray:
-    """Plain. At most that many rows, the same whatever their order."""
-    keys = np.zeros(len(matrix))
+    """Plain. At most that many rows, the same whatever their order. Empty ones do not count."""
+    keys, filled = np.zeros(len(matrix)), np.flatnonzero(~np.isnan(matrix).all(axis=1))
     for values, weight in zip(matrix.T, np.random.default_rng(0).random(matrix.shape[1:]), strict=True):
         keys += np.nan_to_num(values) * weight
-    return matrix[np.argsort(keys, kind="stable")[:: -(-len(matrix) // count) or 1]]
+    return matrix[filled[np.argsort(keys[filled], kind="stable")][:: -(-len(filled) // count) or 1]]
 
 
 def donors_of(matrix: np.ndarray) -> np.ndarray:

@@ -182,7 +182,7 @@ def _from_0_to_1(chosen: Chosen) -> Column:
 
 def _weighted(coding: Columns, matrix: np.ndarray, n_main: int, n_measures: int) -> Columns:
     """Weights the columns after the first `n_main`."""
-    sample = evenly(matrix[~np.isnan(matrix).all(axis=1)], 5_000)
+    sample = evenly(matrix, 5_000)
     blocks, columns = np.array(coding.blocks), list(coding.columns)
     discrete = [n for n, column in enumerate(columns) if column.kind in ("flag", "category")]
     found = gaps(sample[:, ~np.isin(blocks, discrete)], [sample[:, blocks == n] for n in discrete])

@@ -39,7 +39,7 @@ class EmbeddingStory(Story):
         if self.best.extra.get("cluster_source") == "labels":
             yield "Your labels took part in the score (embedding.use_labels), so this map is no evidence for them."
         others = len(front(self.record)) - 1
-        trade = f" {others} other trial{'s' * (others > 1)} trade the objectives differently: see blindtune pareto."
+        trade = f" For {counted(others, 'other trial')} with another balance of the objectives, see blindtune pareto."
         yield "Next: the map is embedding.csv; explore it in map.html." + trade * (others > 0)
 
     def evidence(self) -> Iterator[Block]:
