@@ -160,6 +160,15 @@ def test_a_category_that_goes_with_the_groups_does_not_hide_their_gaps(default):
     assert (done.summary["verdict"], done.summary["n_groups"]) == ("groups", 3)
 
 
+def test_three_depths_of_groups_are_all_levels(default):
+    rng, fine, axes = np.random.default_rng(0), np.arange(720) % 12, np.eye(16)
+    top, middle = fine // 4, fine // 2
+    centres = 30 * axes[top] + 13 * (middle % 2)[:, None] * axes[3 + top] + 7 * (fine % 2)[:, None] * axes[6 + middle]
+    levels = default(centres + rng.normal(size=centres.shape)).labels().filter(like="level_")
+    for truth in (top, middle, fine):
+        assert max(adjusted_rand_score(levels[name], truth) for name in levels) > 0.95
+
+
 def test_groups_within_groups_become_levels(default, tmp_path):
     rng, fine = np.random.default_rng(0), np.arange(480) % 6
     frame = pd.DataFrame(rng.normal(size=(480, 12)) + 9 * np.eye(12)[fine] + 40 * np.eye(12)[6 + fine // 3]).add_prefix(

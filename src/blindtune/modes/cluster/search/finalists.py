@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, FEWER_ROWS, RIVAL_SCORE, TRIES
+from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, FEWER_ROWS, RIVAL_SCORE, ROOM, TRIES
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
 from blindtune.modes.cluster.findings import Finalist
@@ -48,12 +48,22 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
 
 async def shortlisted(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int) -> list[Candidate]:
     """The best, and the best of each fineness, tested for gaps. The best comes first."""
-    trials = distinct([trial for trial in ranked if scorer.protocol.recipe(trial.params).noise != "field"] or ranked)
+    trials = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise != "field"] or ranked
+    # Of settings that are about as good, one that could not lose a group by chance goes first.
+    worths = {own.trial_id: (own.score or 0.0) * (1 if await _has_room(fits, scorer, own) else 0.99) for own in trials}
+    trials = distinct(sorted(trials, key=lambda own: -worths[own.trial_id]))
     rivals = [trial for trial in trials if (trial.score or 0.0) >= RIVAL_SCORE * (trials[0].score or 0.0)]
     # Modularity is about 1 - 1/k for k equal groups, and unlike their count it takes no notice of tiny ones.
     sizes = {round(3 * math.log2(1.001 - trial.metrics["modularity"])): trial for trial in reversed(rivals)}
     chosen = [trial for place, trial in enumerate(trials) if place < top or trial in sizes.values()]
     return await all_in_order(candidate_of(fits, scorer, trial) for trial in chosen)
+
+
+async def _has_room(fits: Fits, scorer: Scorer, trial: Trial) -> bool:
+    """Whether its smallest group would still be large enough in other rows of the same kind."""
+    sizes = np.bincount(await scorer.labels(fits, trial.params) + 1)[1:]
+    needed = scorer.protocol.recipe(trial.params).hdbscan_on(scorer.protocol.share)["min_cluster_size"]
+    return bool((sizes >= ROOM * needed).all())
 
 
 def distinct(ranked: Sequence[Trial]) -> list[Trial]:

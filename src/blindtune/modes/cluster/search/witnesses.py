@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from blindtune.constants import UNANIMOUS
+from blindtune.constants import DISTINCT, UNANIMOUS
 from blindtune.contracts import Fits, all_in_order
 from blindtune.metrics.groups import adjusted_rands, by_size, majority
 from blindtune.modes.cluster.search import tasks
@@ -41,7 +41,7 @@ class Witnesses:
         return np.array(heard), np.array(agreements)
 
     def joinings(self, labels: np.ndarray) -> list[np.ndarray]:
-        """The ways to join these groups on which nearly all coarser witnesses agree, the coarsest first."""
+        """The ways to join these groups on which nearly all coarser witnesses agree, the finest first."""
         panels = [
             np.array([by_size(majority(labels, own)[labels] + (labels >= 0)) for own in coarser])
             for panel in self.panels
@@ -50,7 +50,11 @@ class Witnesses:
         if not panels:
             return []
         found = np.unique(np.vstack(panels), axis=0)
-        return sorted(found[Witnesses(panels, []).agreement(found) > UNANIMOUS], key=lambda own: own.max())
+        agreed, new = (
+            Witnesses(panels, []).agreement(found) > UNANIMOUS,
+            adjusted_rands(labels[None], found)[0] < DISTINCT,
+        )
+        return sorted(found[agreed & new], key=lambda own: -own.max())
 
 
 async def call_witnesses(fits: Fits, views: Sequence[View], few_columns: bool) -> Witnesses:
