@@ -295,8 +295,10 @@ def test_a_large_table_is_searched_on_a_sample_and_its_rare_group_found_among_al
 def test_confidence_is_the_share_of_draws_within_the_errors_that_keep_the_group(study):
     errors = np.where(np.arange(150) < 30, 30.0, 0.01)
     stated = {"data.errors": {"x0": "e0", "x1": "e1"}}
-    confidence = study(FRAME.assign(e0=errors, e1=errors), stated).labels()["confidence"]
-    assert confidence[:30].mean() < 0.3 and confidence[30:].min() == 1
+    done = study(frame := FRAME.assign(e0=errors, e1=errors), stated)
+    for confidence in (done.labels()["confidence"], done.apply(frame)["confidence"]):
+        assert confidence[:30].mean() < 0.3 and confidence[30:].min() == 1
+    assert done.apply(FRAME)["confidence"].mean() > 0.9
 
 
 def test_a_table_with_more_columns_than_rows(study):

@@ -16,6 +16,7 @@ from blindtune.features.opening import open_table
 from blindtune.features.spec import Data
 from blindtune.features.texts import Texts
 from blindtune.model import Value
+from blindtune.tables.numbers import Numbers
 from blindtune.tables.spec import Reading
 from blindtune.tables.table import Table
 
@@ -58,6 +59,23 @@ class Encoder(Value):
         """A row like those of `Features.matrix` for each row of the table; NaN where it cannot be used."""
         with threadpool_limits(1):
             return self.coding.encode(table)
+
+    def errors(self, table: Table, rows: np.ndarray, n_measures: int) -> np.ndarray:
+        """Standard deviations of these rows, in the shape of the measures; 0 for a measure that has none."""
+        columns = self.coding.columns if isinstance(self.coding, Columns) else []
+        names = [name for own in columns for name in own.names][:n_measures]
+        units = {table.find(own.name): (names.index(own.name), own.unit) for own in columns if own.name in names}
+        errors, numbers = np.zeros((len(rows), n_measures), np.float32), Numbers(table)
+        for stated, name in self.data.errors.items():
+            if (feature := table.require(stated, "data.errors")) not in units:
+                raise InputError(f"{table.source}: data.errors: {feature!r} is not among the measures. Remove it.")
+            column, unit = units[feature]
+            values = numbers.require(table.require(name, "data.errors"))[rows] / unit
+            if (values < 0).any() or np.isnan(values).all():
+                place = table.place(rows[(values < 0).argmax()], name)
+                raise InputError(f"{place}: a standard deviation is a number from 0 up. Correct it.")
+            errors[:, column] = np.where(np.isnan(values), np.nanmedian(values), values)
+        return errors
 
     def remarks(self, table: Table) -> list[str]:
         """On the cells of new rows that name none of their column's categories."""

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from blindtune.errors import InputError
+from blindtune.errors import InputError, listing
 from blindtune.features.coding import Encoded, Kind, Recipe
-from blindtune.features.columns import Columns
 from blindtune.features.counts import encode_counts
 from blindtune.features.encoder import Encoder
 from blindtune.features.repeats import distinct_rows
@@ -17,7 +16,6 @@ from blindtune.features.spec import Data
 from blindtune.features.tabular import encode_table
 from blindtune.features.texts import Embedder, Vectors, encode_texts
 from blindtune.limits import MIN_ROWS
-from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Counts, Table
 
 NO_CLASS = ("", "NA", "N/A", "n/a", "nan", "NaN", "<NA>", "NULL", "#N/A")
@@ -76,6 +74,8 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
             f"Rows that repeat another, exactly or but for rounding: {repeats:,}. "
             "Each is fitted once, and shares its twin's result."
         )
+    if data.errors:
+        notes.append(f"Confidence allows for the errors of: {listing(data.errors)}.")
     # New rows are read from the same part of their file.
     data = data.model_copy(update={"obsm": table.form.obsm, "layer": table.form.layer})
     encoder = Encoder(data=data, coding=encoded.coding)
@@ -84,7 +84,7 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
         encoded.names,
         encoded.kind,
         encoded.n_measures,
-        _errors(table, data, encoded, usable[first]) if data.errors else None,
+        encoder.errors(table, usable[first], encoded.n_measures) if data.errors else None,
         origin,
         *encoder.identify(table),
         _classes(table, data.label) if data.label else None,
@@ -112,7 +112,7 @@ def _encode(
 def _reserved(table: Table, data: Data) -> dict[str, str]:
     """The columns that are no features, each with the reason."""
     stated = {
-        "errors": ("errors", data.errors.values()),
+        "errors": ("stated as errors", data.errors.values()),
         "exclude": ("excluded", () if table.counts and not table.reduced else data.exclude),
         "label": ("the label", filter(None, [data.label])),
         "id": ("the id", filter(None, [data.id])),
@@ -125,18 +125,3 @@ def _reserved(table: Table, data: Data) -> dict[str, str]:
 
 def _classes(table: Table, label: str) -> list[str]:
     return ["" if text in NO_CLASS else text for text in table.texts(table.require(label, "data.label"))]
-
-
-def _errors(table: Table, data: Data, encoded: Encoded[object], rows: np.ndarray) -> np.ndarray:
-    columns = encoded.coding.columns if isinstance(encoded.coding, Columns) else []
-    units = {own.name: own.unit for own in columns if own.name in encoded.names[: encoded.n_measures]}
-    errors, numbers = np.zeros((len(rows), encoded.n_measures), np.float32), Numbers(table)
-    for stated, name in data.errors.items():
-        if (feature := table.require(stated, "data.errors")) not in units:
-            raise InputError(f"{table.source}: data.errors: {feature!r} is not among the measures. Remove it.")
-        values = numbers.require(table.require(name, "data.errors"))[rows] / units[feature]
-        if (values < 0).any() or np.isnan(values).all():
-            place = table.place(rows[(values < 0).argmax()], name)
-            raise InputError(f"{place}: a standard deviation is a number from 0 up. Correct it.")
-        errors[:, encoded.names.index(feature)] = np.where(np.isnan(values), np.nanmedian(values), values)
-    return errors

@@ -10,7 +10,7 @@ from blindtune.features import Features
 from blindtune.maps.placing import extend_map
 from blindtune.maps.target import blocks
 from blindtune.model import Params
-from blindtune.modes.cluster.predict import Known, Model
+from blindtune.modes.cluster.predict import Model
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.tree import tasks
 from blindtune.modes.cluster.tree.growing import Grower, Tree
@@ -103,23 +103,18 @@ class Labeller:
             level=tree.level,
         )
         if (errors := self._features.errors) is not None:
-            confidence = await self._within_errors(model, levels[tree.level - 1], finest, errors)
+            confidence = await self._within_errors(model, model.recommended(finest), errors)
         flat = await self._flat_map(anchors, np.concatenate([extra[:0], *(group.rows for group in rare)])[:SECOND_LOOK])
         return Labelled(finest, confidence, anchors, flat, model, [group.p_value for group in rare], settings)
 
-    async def _within_errors(
-        self, model: Model, groups: np.ndarray, finest: np.ndarray, errors: np.ndarray
-    ) -> np.ndarray:
-        """`groups` leads from the finest level to the recommended one."""
-        matrix, reach = self._features.matrix, np.zeros(groups.max() + 2)
-        np.maximum.at(reach, groups, model.reach)
-        known = Known(labels=groups[model.labels], confidence=model.confidence, reach=reach)
-        arguments = self._grower.view, model.matrix[model.n_fitted :], known
+    async def _within_errors(self, model: Model, groups: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        matrix = self._features.matrix
+        arguments = self._grower.view, model.matrix[model.n_fitted :], model.at_recommended_level()
         drawn = await all_in_order(
             self._fits.compute(
                 tasks.redraw_block,
                 *arguments,
-                (matrix[own], errors[own], groups[finest[own]]),
+                (matrix[own], errors[own], groups[own]),
                 derive_seed(self._seed, "errors", int(own[0])),
             )
             for own in blocks(np.arange(len(matrix)), matrix)
@@ -130,7 +125,9 @@ class Labeller:
         rows, matrix = self._rows, self._features.matrix
         if matrix.shape[1] == 2:
             return matrix
-        extra, settings = np.setdiff1d(rare, rows.pooled), self._grower.plain_map(n_components=2, min_dist=0.1)
+        # UMAP's own scale for the start can set islands a thousand times their width apart.
+        settings = self._grower.plain_map(n_components=2, min_dist=0.1) | {"init_rescale": "isotropic"}
+        extra = np.setdiff1d(rare, rows.pooled)
         fitted = await self._fits.fit(
             tasks.flat_map, self._grower.view, matrix[extra], settings, derive_seed(self._seed, "flat")
         )

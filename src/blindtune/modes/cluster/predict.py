@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from blindtune.errors import InputError
+from blindtune.constants import ERROR_DRAWS
+from blindtune.errors import InputError, listing
 from blindtune.features import Encoder
 from blindtune.features.spec import Data
 from blindtune.maps.placing import ANCHORS
@@ -35,6 +36,11 @@ class Known(Value):
 
     def recommended(self, finest: np.ndarray) -> np.ndarray:
         return finest if self.tree is None else self.tree[self.level - 1][finest]
+
+    def at_recommended_level(self) -> "Known":
+        groups = self.recommended(np.append(np.arange(len(self.reach) - 1), -1))
+        np.maximum.at(reach := np.zeros(groups.max() + 2), groups, self.reach)
+        return Known(labels=groups[self.labels], confidence=self.confidence, reach=reach)
 
 
 class Model(Known):
@@ -72,6 +78,20 @@ def place_rows(points: np.ndarray, known_points: np.ndarray, known: Known, metri
     return Placed(labels=labels, confidence=confidence, anchors=indices[:, :ANCHORS], distances=distances[:, -1])
 
 
+def kept_within_errors(
+    block: tuple[np.ndarray, ...], preparation: Any, known_points: np.ndarray, known: Known, metric: str, seed: int
+) -> np.ndarray:
+    """`block` holds rows, their errors and their groups. Gives the share of draws within the errors that keep those."""
+    (rows, errors, labels), rng = block, np.random.default_rng(seed)
+    kept = np.zeros(len(rows), np.float32)
+    for _ in range(ERROR_DRAWS):
+        drawn = rows.copy()
+        drawn[:, : errors.shape[1]] += errors * rng.standard_normal(errors.shape, np.float32)
+        nearest = nearest_known(prepared(preparation, drawn), known_points, metric)
+        kept += (place(nearest, known.labels, known.reach)[0] == labels) & (labels >= 0)
+    return kept / ERROR_DRAWS
+
+
 def level_columns(tree: np.ndarray, finest: np.ndarray) -> dict[str, np.ndarray]:
     return {f"level_{number}": groups[finest] for number, groups in enumerate(tree, 1)}
 
@@ -98,15 +118,19 @@ def apply_study(
     with threadpool_limits(1):  # as in the study, so that its own rows get their own groups
         preparation = fit_preparation(model.preparation, model.matrix[: model.n_fitted], model.n_measures)
         known = prepared(preparation, model.matrix)
-    blocks = np.array_split(matrix[usable], -(-usable.sum() // BLOCK_ROWS))
-    placed = [
-        place_rows(prepared(preparation, rows), known, model, encoder.data.metric or "euclidean") for rows in blocks
-    ]
+    rows, metric = np.flatnonzero(usable), encoder.data.metric or "euclidean"
+    blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // BLOCK_ROWS))
+    placed = [place_rows(prepared(preparation, matrix[rows[own]]), known, model, metric) for own in blocks]
+    finest = np.concatenate([own.labels for own in placed])
+    confidence = np.concatenate([own.confidence for own in placed])
+    if lacking := [name for name in encoder.data.errors.values() if not table.find(name)]:
+        say(f"Confidence does not allow for errors, since the table lacks: {listing(lacking)}.")
+    elif encoder.data.errors:
+        errors, groups = encoder.errors(table, rows, model.n_measures), model.at_recommended_level()
+        for own in blocks:
+            block = matrix[rows[own]], errors[own], model.recommended(finest[own])
+            confidence[own] = kept_within_errors(block, preparation, known, groups, metric, int(own[0]))
 
-    finest, confidence = (
-        np.concatenate([own.labels for own in placed]),
-        np.concatenate([own.confidence for own in placed]),
-    )
     levels = {} if model.tree is None else level_columns(model.tree, finest)
     columns = {"cluster": model.recommended(finest), "confidence": confidence.round(3)} | levels
     origin = np.where(usable, np.cumsum(usable) - 1, -1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blindtune.constants import ERROR_DRAWS, REFIT_SHARE, SECOND_LOOK, TRIES
+from blindtune.constants import REFIT_SHARE, SECOND_LOOK, TRIES
 from blindtune.maps.stored import Map
 from blindtune.metrics.groups import by_size
 from blindtune.model import Params, Value
@@ -10,9 +10,8 @@ from blindtune.models.compiled import compile_for
 from blindtune.models.neighbors import neighbors_within
 from blindtune.models.preprocess import prepared
 from blindtune.models.umap import fit_umap, umap_neighbors
-from blindtune.modes.cluster import placing
 from blindtune.modes.cluster.fitting import fit_groups
-from blindtune.modes.cluster.predict import Known, Placed, place_rows
+from blindtune.modes.cluster.predict import Known, Placed, kept_within_errors, place_rows
 from blindtune.modes.cluster.search.rows import Context, Subset, View, part, view
 from blindtune.modes.cluster.search.space import Recipe
 from blindtune.modes.cluster.tree import rare
@@ -102,13 +101,6 @@ def find_rare(
 def redraw_block(
     context: Context, own: View, extra: np.ndarray, known: Known, block: tuple[np.ndarray, ...], seed: int
 ) -> Shares:
-    """`block` holds rows, their errors and their groups. Gives the share of draws within the errors that keep those."""
-    sample, rng, (rows, errors, labels) = view(context, own), np.random.default_rng(seed), block
+    sample = view(context, own)
     points = np.vstack([sample.points, prepared(sample.preparation, extra)]) if len(extra) else sample.points
-    kept = np.zeros(len(rows), np.float32)
-    for _ in range(ERROR_DRAWS):
-        drawn = rows.copy()
-        drawn[:, : errors.shape[1]] += errors * rng.standard_normal(errors.shape, np.float32)
-        nearest = placing.nearest_known(prepared(sample.preparation, drawn), points, context.metric)
-        kept += (placing.place(nearest, known.labels, known.reach)[0] == labels) & (labels >= 0)
-    return Shares(shares=kept / ERROR_DRAWS)
+    return Shares(shares=kept_within_errors(block, sample.preparation, points, known, context.metric, seed))
