@@ -218,7 +218,7 @@ def apply(
         for block in csv_blocks(placed):
             typer.echo(block, nl=False)
     groups = placed["cluster"].to_pylist()
-    say(f"{len(groups):,} rows: {groups.count(-1):,} are noise, and {groups.count(None):,} lack too many values.")
+    say(f"Rows: {len(groups):,}. Noise: {groups.count(-1):,}. With too few values: {groups.count(None):,}.")
 
 
 @app.command()

@@ -19,7 +19,7 @@ SCALINGS = {
 }
 STEPS = {
     "local": "whitened by the differences between near neighbours",
-    "components": f"reduced to at most {COMPONENTS} principal components",
+    "components": f"reduced to half as many principal components, {COMPONENTS} at most",
     "cosine": "with each row scaled to unit length, so that only its direction counts",
 }
 ENDINGS = ("", "+local", "+cosine", "+components", "+components+cosine", "+cosine+components")

@@ -1,6 +1,7 @@
 """The figures of a cluster study."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,11 @@ def group_map(drawn: Drawn, names: Sequence[str], figure: Any) -> None:
 def tree(levels: Sequence[Level], recommended: int, alpha: float, figure: Any) -> None:
     """An icicle: a column for each level, in which each group has its share of its parent's height."""
     figure.set_size_inches(WIDTH, float(np.clip(1.5 + 0.22 * len(levels[-1].groups), 3, 9)))
-    axes, total = figure.subplots(), sum(group.size for group in levels[0].groups)
-    tops: dict[int | None, float] = {None: 0.0}
-    for depth, level in enumerate(levels):
+    axes, tops = figure.subplots(), dict[int | None, float]({None: 0.0})
+    for depth, (level, heights) in enumerate(zip(levels, _heights(levels), strict=True)):
         below, colour = dict[int | None, float](), BLUE if depth + 1 == recommended else GREY
         for number, group in enumerate(level.groups):
-            top, height = tops[group.parent], group.size / total
+            top, height = tops[group.parent], heights[number]
             below[number], tops[group.parent] = top, top + height
             hatch = "" if group.p_value is not None and group.p_value <= alpha else "///"
             fill = SKY if depth + 1 == recommended else "#E8E8E8"
@@ -45,6 +45,15 @@ def tree(levels: Sequence[Level], recommended: int, alpha: float, figure: Any) -
     axes.set_xticks(range(len(levels)), names)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
+
+
+def _heights(levels: Sequence[Level]) -> list[np.ndarray]:
+    """Half of the height follows the rows, and half is shared out evenly, so that a rare group shows."""
+    sizes = np.array([group.size for group in levels[-1].groups])
+    heights = [(sizes / sizes.sum() + 1 / len(sizes)) / 2]
+    for level, above in pairwise(reversed(levels)):
+        heights.append(np.bincount([group.parent or 0 for group in level.groups], heights[-1], len(above.groups)))
+    return heights[::-1]
 
 
 def _short(name: str) -> str:

@@ -124,7 +124,7 @@ class Results:
             noise_rows=np.sum(self.cluster[used] < 0),
             finalists=finalists,
             transfer=self.tree.transfer if found else None,
-            refit_counts=[count_groups(own) + len(self.labelled.rare_p_values) for own in self.tree.refits],
+            refit_counts=[count_groups(own) for own in self.tree.refits],
             rare_groups=len(self.labelled.rare_p_values),
             classes=self._against_classes(self.cluster[used]),
             sampled_rows=len(self.rows.sampled),

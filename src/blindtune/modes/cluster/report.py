@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from statistics import fmean
 
+from blindtune.constants import DISTINCT
 from blindtune.errors import counted
 from blindtune.features.spec import Data
 from blindtune.maps.preparations import in_words
@@ -130,14 +131,16 @@ class ClusterStory(Story):
         transfer = "" if found.transfer is None else f", and agree with cluster at {found.transfer:.2f} (transfer)"
         yield (
             f"{len(counts)} refits on resampled rows gave {span} groups{transfer}; "
-            f"{steady} of the {len(found.groups)} came back steadily."
+            f"{steady} of the {len(found.groups) - found.rare_groups} came back steadily."
+            + " The refits do not look for rare groups, and reproduce.py may miss one."
+            * bool(found.rare_groups)
         )
 
     def evidence(self) -> Iterator[Block]:
         found = self._found
         if drawn := self.drawn(Drawn):
             yield Heading("The map")
-            caption = "Numbers are groups, and grey is noise. Distances between groups mean little."
+            caption = "Each group has its number once, and grey is noise. Distances between groups mean little."
             names = [group.description.name for group in found.groups]
             yield Picture(
                 "map", caption if names else "UMAP draws clumps in any table.", partial(figures.group_map, drawn, names)
@@ -161,6 +164,8 @@ class ClusterStory(Story):
             yield "On any table with these columns, this fits the winner anew with public libraries alone:"
             yield Code("sh", "python reproduce.py TABLE OUT.csv --seed 1")
         yield "The script below, run in the study folder, gives embedding.csv and HDBSCAN's labels as they came."
+        if found.sampled_rows < found.distinct_rows:
+            yield "Its sizes are those of the best settings, scaled down to the sample."
         yield Code("python", found.script)
 
     def _groups(self) -> Iterator[Block]:
@@ -187,9 +192,12 @@ class ClusterStory(Story):
     def _levels(self) -> Iterator[Block]:
         found = self._found
         yield Heading("The tree")
-        caption = "Each group lies within the one to its left. A hatched group has no clear gap to its nearest sibling."
+        caption = (
+            "Each group lies within the one to its left. A hatched group has no clear gap to its nearest sibling. "
+            "Small groups are drawn larger than they are."
+        )
         yield Picture("tree", caption, partial(figures.tree, found.levels, found.level, self._alpha))
-        header = ["level", "groups", "with a gap", "settings that give it"] + ["recovery"] * bool(found.classes)
+        header = ["level", "groups", "with a gap", "closest settings"] + ["recovery"] * bool(found.classes)
         rows = [
             [
                 f"{number}{' (cluster)' * (number == found.level)}", len(level.groups),
@@ -198,11 +206,14 @@ class ClusterStory(Story):
             for number, level in enumerate(found.levels, 1)
         ]  # fmt: skip
         yield Grid(header, rows)
-        yield "blindtune pareto DIR --trial N prints all the settings of a trial."
+        yield (
+            f"The fit of another level's trial agrees with that level at an ARI of {DISTINCT} or more. "
+            "blindtune pareto DIR --trial N prints all the settings of a trial."
+        )
 
     def _settings(self, level: Level) -> str:
         if level.trial_id is None:
-            return "no single fit gives it"
+            return "no single fit comes close"
         return f"trial {level.trial_id}: {settings_text(self.record.trials[level.trial_id].params)}"
 
     def _finalists(self) -> Iterator[Block]:
