@@ -23,9 +23,14 @@ from blindtune import constants
 from blindtune.api.running import plan
 from blindtune.contracts import Given, Progress
 from blindtune.engine.study import Engine
+from blindtune.maps import intake
+from blindtune.models.hdbscan import cut_map, hdbscan_labels
+from blindtune.models.neighbors import neighbors_within
+from blindtune.models.umap import embed
+from blindtune.models.witnesses import leiden, mixtures
 from blindtune.modes.cluster import outputs
 from blindtune.modes.cluster.search.scoring import WITNESSED
-from blindtune.store.fits import task_key
+from blindtune.store.fits import digest, task_key
 from blindtune.workers.local import ONE_THREAD
 
 SHARES = {
@@ -66,6 +71,8 @@ READERS = {
 ALSO = {"SMALLEST_GROUP": {"testify"}, "REFIT_SHARE": {"map_subset", "cut_subset"}}
 STEPS = {"COMPONENTS": "components", "LOCAL": "local", "SKEWED": "asinh"}
 """A constant whose name starts so reaches every task on a preparation with this step."""
+DEAR = (embed, cut_map, hdbscan_labels, neighbors_within, leiden, mixtures)
+"""These read no constant, so they run again only on other arguments."""
 
 
 def scaled(name, value, factor):
@@ -99,6 +106,22 @@ class Remembering:
         return result
 
 
+def remembered(function, known, keep):
+    def call(*arguments):
+        if (key := digest(function.__name__, arguments)) in known:
+            return known[key]
+        result = list(function(*arguments)) if function is cut_map else function(*arguments)
+        return known.setdefault(key, result) if keep else result
+
+    return call
+
+
+def holders(name, value):
+    """The modules that have imported it. Other modes have constants of the same names."""
+    ours = {key: own for key, own in sys.modules.items() if key.startswith("blindtune.")}
+    return {key: own for key, own in ours.items() if name in vars(own) and getattr(own, name) is value}
+
+
 @cache
 def opened(path, count):
     frame = pd.read_parquet(path).drop(columns="label_coarse", errors="ignore")[:count]
@@ -107,9 +130,7 @@ def opened(path, count):
 
 def recovered(path, count, name, value):
     frame, classes, known = opened(path, count)
-    loaded = {key: own for key, own in sys.modules.items() if key.startswith("blindtune.") and hasattr(own, name)}
-    # Other modes have constants of the same names.
-    modules = {key: own for key, own in loaded.items() if getattr(own, name) is getattr(constants, name)}
+    modules = holders(name, getattr(constants, name, None))
     changed = ALSO.get(name, set()).union(
         *(own for key, own in READERS.items() if f"{outputs.__package__}.{key}" in modules)
     )
@@ -118,8 +139,16 @@ def recovered(path, count, name, value):
         stack.enter_context(mock.patch.multiple(outputs, map_page=mock.DEFAULT, reproduce_script=mock.DEFAULT))
         for module in modules.values():
             stack.enter_context(mock.patch.object(module, name, value))
+        for function in DEAR:
+            for module in holders(function.__name__, function).values():
+                stack.enter_context(
+                    mock.patch.object(module, function.__name__, remembered(function, known, not modules))
+                )
         stack.enter_context(mock.patch.dict(WITNESSED.weights, modularity=constants.MODULARITY_WEIGHT))
+        if "features" in known:
+            stack.enter_context(mock.patch.object(intake, "extract_features", return_value=known["features"]))
         planned = plan(frame, "unwritten", {}, given=Given())
+        known["features"] = planned.target.features
         workers = Remembering(planned.target.context, known, changed, STEPS.get(name.split("_")[0]))
         engine = Engine(planned.target, planned.new_sampler, planned.record, workers, workers, Progress())
         _, outcome = asyncio.run(engine.run(lambda _: None))
@@ -138,14 +167,18 @@ if __name__ == "__main__":
     os.environ.update(ONE_THREAD)
     with ProcessPoolExecutor(1) as first, ProcessPoolExecutor(1) as second:
 
-        def mean(name="NOTHING", value=None):
+        def recoveries(name="NOTHING", value=None):
             work = [
                 (first, second)[n % 2].submit(recovered, path, arguments.rows, name, value)
                 for n, path in enumerate(paths)
             ]
-            return float(np.mean([own.result() for own in work]))
+            return np.array([own.result() for own in work])
 
-        print(f"Unchanged: {(usual := mean()):.3f}")
-        print_header("constant", "halved", "doubled")
+        print(f"Unchanged: {(usual := recoveries()).mean():.3f}")
+        print_header("constant", "halved", "most on", "doubled", "most on")
         for name in (own for own in arguments.names if own not in UNUSED):
-            print_row(name, *(mean(name, scaled(name, getattr(constants, name), own)) - usual for own in (0.5, 2)))
+            cells = []
+            for factor in (0.5, 2):
+                moved = recoveries(name, scaled(name, getattr(constants, name), factor)) - usual
+                cells += [moved.mean(), f"{paths[(most := np.abs(moved).argmax())].stem} {moved[most]:+.2f}"]
+            print_row(name, *cells)
