@@ -149,6 +149,12 @@ def test_a_clump_that_the_leading_trial_misses_is_found(default):
     assert min(measuring.overlap(found, classes == clump) for clump in range(3)) > 0.7
 
 
+def test_a_single_clump_is_found(default):
+    matrix, classes = synthetic.clumps_in_a_field(20, 0.3, 2)
+    found = default(matrix[kept := np.isin(classes, (-1, 1))]).labels()["cluster"].to_numpy(int)
+    assert measuring.overlap(found, classes[kept] == 1) > 0.9 and (found < 0).mean() > 0.9
+
+
 def test_a_large_class_beside_tight_ones_is_no_field(default):
     points, classes = make_blobs([800, 130, 70], centers=5 * np.eye(3, 5), cluster_std=[1, 0.3, 0.3], random_state=0)
     found = default(points).labels()["cluster"].to_numpy(int)

@@ -1,6 +1,8 @@
 """A trial that may win, with the gaps between its groups and the steadiness of its fits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import fmean
 
 import numpy as np
@@ -65,3 +67,9 @@ async def refitted(fits: Fits, scorer: Scorer, candidate: Candidate) -> Finalist
         stability=stability,
         merit=fmean(scores) * max(stability, 0) ** STABILITY_WEIGHT,
     )
+
+
+def distinct(ranked: Sequence[Trial]) -> list[Trial]:
+    """Settings with the very same score gave the same groups. The middle one stands for them, as it has most room."""
+    tied = (list(own) for _, own in groupby(ranked, lambda trial: trial.score))
+    return [own[(len(own) - 1) // 2] for own in tied]

@@ -7,9 +7,9 @@ import numpy as np
 
 from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, CLUMP_TRIALS, DISTINCT
 from blindtune.contracts import Fits, all_in_order
-from blindtune.metrics.groups import contingency
+from blindtune.metrics.groups import by_size, contingency
 from blindtune.model import Trial
-from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, parts_enough, refitted
+from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, distinct, parts_enough, refitted
 from blindtune.modes.cluster.search.scoring import Scorer
 
 
@@ -18,7 +18,7 @@ async def chosen_clumps(
 ) -> list[Candidate]:
     """The clumps that are a better answer than the leader's groups, if any are."""
     in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
-    trials = [trial for trial in in_field if trial.metrics["noise_fraction"] > 2 / 3 and trial.metrics["n_groups"]]
+    trials = distinct([own for own in in_field if own.metrics["noise_fraction"] > 2 / 3 and own.metrics["n_groups"]])
     if leader.trial in in_field:  # nothing else was searched
         return await _best(fits, scorer, await _clumps(fits, scorer, trials, level), level, -1)
     return await _clumps_in_a_field(fits, scorer, trials[:CLUMP_TRIALS], leader, level)
@@ -50,14 +50,17 @@ async def _clumps_in_a_field(
 ) -> list[Candidate]:
     """Calling most rows noise is a strong claim. They must be one cloud, and the clumps must come back in new fits."""
     clumps = await _clumps(fits, scorer, trials, level)
-    field = np.all([own.labels < 0 for own in clumps[:3]], axis=0)
-    # Among many columns, tight classes beside loose ones look like clumps, and a few hundred rows cannot tell.
-    if not clumps or (field.sum() < CLOUD_ROWS and scorer.protocol.recipe(clumps[0].trial.params).umap):
+    if not clumps:
         return []
-    cut = await candidate_of(fits, scorer, leader.trial, among=field)
-    agreement = (await scorer.witnesses(fits)).among(field).agreement(cut.labels[field][None])[0]
-    is_cut_up = parts_enough(cut.labels)
-    if cut.has_gaps(level) or (is_cut_up and agreement > CLOUD_AGREEMENT):
+    field = np.all([own.labels < 0 for own in clumps[:3]], axis=0)
+    is_cut_up = parts_enough(cut := by_size(leader.labels[field]))
+    # Among many columns, tight classes beside loose ones look like clumps. The field must be large, and left whole.
+    if scorer.protocol.recipe(clumps[0].trial.params).umap and (is_cut_up or field.sum() < CLOUD_ROWS):
+        return []
+    if is_cut_up and (
+        (await scorer.witnesses(fits)).among(field).agreement(cut[None])[0] > CLOUD_AGREEMENT
+        or (await candidate_of(fits, scorer, leader.trial, among=field)).has_gaps(level)
+    ):
         return []
     # Tight classes beside a large one look like clumps too. A sound leader yields only to a clump that it misses.
     if leader.trial.metrics["witness_agreement"] >= DISTINCT or (leader.has_gaps(level) and not is_cut_up):

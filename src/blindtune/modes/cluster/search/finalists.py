@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, FEWER_ROW
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
 from blindtune.modes.cluster.findings import Finalist
-from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, refitted
+from blindtune.modes.cluster.search.candidates import Candidate, candidate_of, distinct, refitted
 from blindtune.modes.cluster.search.clumps import chosen_clumps
 from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.modes.cluster.tree.splits import together
@@ -36,7 +35,9 @@ async def choose(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: int, 
     if parted := next((own for own in tested if own.has_gaps(level)), None):
         proven = parted.proven(level)
         leading = [own for own in tested if own.has_gaps(level) or own.keeps_apart(proven)]
-    leading = await chosen_clumps(fits, scorer, distinct(ranked), leading[0], level) or leading
+    else:  # Modularity alone can carry a mosaic of one cloud to the top.
+        leading = [own for own in tested if own.trial.metrics["witness_agreement"] > CLOUD_AGREEMENT] or tested
+    leading = await chosen_clumps(fits, scorer, ranked, leading[0], level) or leading
     finalists = await all_in_order(refitted(fits, scorer, own) for own in leading[:top])
     finalists.sort(key=lambda own: -(own.merit or 0.0))
     best = min(tested, key=lambda own: together(own.splits))
@@ -64,9 +65,3 @@ async def _has_room(fits: Fits, scorer: Scorer, trial: Trial) -> bool:
     sizes = np.bincount(await scorer.labels(fits, trial.params) + 1)[1:]
     needed = scorer.protocol.recipe(trial.params).hdbscan_on(scorer.protocol.share)["min_cluster_size"]
     return bool((sizes >= ROOM * needed).all())
-
-
-def distinct(ranked: Sequence[Trial]) -> list[Trial]:
-    """Settings with the very same score gave the same groups. The middle one stands for them, as it has most room."""
-    tied = (list(own) for _, own in groupby(ranked, lambda trial: trial.score))
-    return [own[(len(own) - 1) // 2] for own in tied]

@@ -9,7 +9,7 @@ from blindtune.constants import DISTINCT, LEVEL_SCORE
 from blindtune.contracts import Fits
 from blindtune.metrics.groups import adjusted_rands
 from blindtune.model import Trial
-from blindtune.modes.cluster.search.finalists import distinct
+from blindtune.modes.cluster.search.candidates import distinct
 from blindtune.modes.cluster.search.scoring import Scorer, witnessed_scores
 
 
