@@ -21,7 +21,7 @@ from blindtune.models.preprocess import fit_preparation, without_false_peaks
 from blindtune.modes.cluster.null.verdict import against_copies, judge
 from blindtune.modes.cluster.search.witnesses import Witnesses
 from blindtune.modes.cluster.spec import Cluster
-from blindtune.modes.cluster.tree import separation, steadying
+from blindtune.modes.cluster.tree import rare, separation, steadying
 from blindtune.modes.cluster.tree.levels import nest, with_parts
 from blindtune.modes.cluster.tree.splits import Split, Tester, adjusted, clearest, joined, separation_space, together
 
@@ -192,3 +192,10 @@ def test_a_witness_is_borne_out_only_by_the_others():
         others = [panel for number, panel in enumerate(panels) if number != place // 2]
         expected = np.mean([max(adjusted_rand_score(labels, own) for own in panel) for panel in others])
         assert adjusted_rand_score(heard[place], labels) == 1 and agreements[place] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("columns", [2, 50])
+def test_a_rare_group_loses_its_strays_and_keeps_its_own_rows(columns):
+    rows = np.random.default_rng(0).normal(size=(110, columns))
+    rows[97:] += 12 / np.sqrt(columns)
+    assert np.array_equal(rare._without_strays(rows), rows[:97])

@@ -23,7 +23,7 @@ def rare_groups(
     umap = settings["second_look"]
     mapped = embed(misfits, umap_neighbors(misfits, umap["n_neighbors"], umap["metric"]), umap, seed)
     found = hdbscan_labels(mapped, {"min_cluster_size": RARE_ROWS, "min_samples": RARE_ROWS})
-    if not (suspects := [misfits[found == group] for group in range(found.max() + 1)]):
+    if not (suspects := [_without_strays(misfits[found == group]) for group in range(found.max() + 1)]):
         return []
     centres = np.array([own.mean(axis=0) for own in suspects])
     blocks = np.array_split(matrix, 1 + matrix.size // 2_000_000)
@@ -44,3 +44,10 @@ def rare_groups(
             groups.append((np.flatnonzero(inside), p_value))
             taken |= inside
     return groups
+
+
+def _without_strays(rows: np.ndarray) -> np.ndarray:
+    """A map can lay a few rows from elsewhere beside a group. They lie beyond Tukey's outer fence."""
+    spans = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
+    low, high = np.quantile(spans, [0.25, 0.75])
+    return rows[spans <= high + 3 * (high - low)]
