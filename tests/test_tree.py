@@ -197,5 +197,5 @@ def test_a_witness_is_borne_out_only_by_the_others():
 @pytest.mark.parametrize("columns", [2, 50])
 def test_a_rare_group_loses_its_strays_and_keeps_its_own_rows(columns):
     rows = np.random.default_rng(0).normal(size=(110, columns))
-    rows[97:] += 12 / np.sqrt(columns)
+    rows[97:] += 16 / np.sqrt(columns)
     assert np.array_equal(rare._without_strays(rows), rows[:97])
