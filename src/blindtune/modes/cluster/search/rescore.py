@@ -8,7 +8,8 @@ import numpy as np
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
 from blindtune.modes.cluster.findings import Finalist
-from blindtune.modes.cluster.search.finalists import Choice, distinct
+from blindtune.modes.cluster.search.candidates import distinct
+from blindtune.modes.cluster.search.finalists import Choice
 from blindtune.modes.cluster.search.scoring import Fit, Protocol, Scorer, measure
 
 

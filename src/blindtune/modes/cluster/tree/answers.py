@@ -54,5 +54,6 @@ async def other_answers(
     scores = witnessed_scores(heard, agreements, neighbors)
     # A map puts its islands anywhere, so only the witnesses can tell which `groups` belong together. That goes first.
     joinings, good = witnesses.joinings(groups)[:1], scores >= least
+    joinings += witnesses.joinings(joinings[0])[:1] if joinings else []
     worths = np.concatenate([worths, (scores * agreements)[good], np.full(len(joinings), 2)])
     return Answers(np.vstack([labels, heard[good], *joinings]), worths, trials)
