@@ -305,6 +305,7 @@ def test_confidence_is_the_share_of_draws_within_the_errors_that_keep_the_group(
     for confidence in (done.labels()["confidence"], done.apply(frame)["confidence"]):
         assert confidence[:30].mean() < 0.3 and confidence[30:].min() == 1
     assert done.apply(FRAME)["confidence"].mean() > 0.9
+    assert done.apply(frame.assign(e0=np.nan)).equals(done.apply(FRAME))
 
 
 def test_a_table_with_more_columns_than_rows(study):

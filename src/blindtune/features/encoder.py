@@ -60,6 +60,11 @@ class Encoder(Value):
         with threadpool_limits(1):
             return self.coding.encode(table)
 
+    def lacking_errors(self, table: Table, rows: np.ndarray) -> list[str]:
+        """The study's error columns that these rows do not have, or leave empty."""
+        numbers, found = Numbers(table), {name: table.find(name) for name in self.data.errors.values()}
+        return [name for name, own in found.items() if not own or np.isnan(numbers.require(own)[rows]).all()]
+
     def errors(self, table: Table, rows: np.ndarray, n_measures: int) -> np.ndarray:
         """Standard deviations of these rows, in the shape of the measures; 0 for a measure that has none."""
         columns = self.coding.columns if isinstance(self.coding, Columns) else []

@@ -123,7 +123,7 @@ def apply_study(
     placed = [place_rows(prepared(preparation, matrix[rows[own]]), known, model, metric) for own in blocks]
     finest = np.concatenate([own.labels for own in placed])
     confidence = np.concatenate([own.confidence for own in placed])
-    if lacking := [name for name in encoder.data.errors.values() if not table.find(name)]:
+    if lacking := encoder.lacking_errors(table, rows):
         say(f"Confidence does not allow for errors, since the table lacks: {listing(lacking)}.")
     elif encoder.data.errors:
         errors, groups = encoder.errors(table, rows, model.n_measures), model.at_recommended_level()
