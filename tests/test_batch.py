@@ -118,6 +118,12 @@ def test_numba_gets_a_writable_cache_when_install_and_home_are_closed(tmp_path, 
     assert folder.parent == tmp_path and folder.is_dir()
 
 
+def test_the_head_start_on_compiling_runs_with_this_umap():
+    # A study ignores its failure, which would only make every first run slower.
+    done = subprocess.run([sys.executable, "-m", "blindtune.models.head_start"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_the_default_jobs_follow_cpu_affinity(tmp_path):
     (tmp_path / "run.toml").write_text('[data]\nexample = "iris"')
     one_core = {min(os.sched_getaffinity(0))}

@@ -91,7 +91,7 @@ def is_compiled(rows: int, settings: Params) -> bool:
 def import_umap() -> None:
     if cache_folder() != _umap_folder() / "__pycache__":
         os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
-    _once("-c", "import umap", beside=("-c", "import pynndescent"))  # umap comes to it last, and finds it compiled
+    _once("-c", "import umap", beside=("-m", f"{__package__}.head_start"))
     import umap  # noqa: F401
 
 

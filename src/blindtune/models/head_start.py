@@ -1,0 +1,21 @@
+"""A program for a second core, while the first compiles umap-learn's layouts in `import umap`.
+
+It fills numba's cache with what comes next: pynndescent, which umap imports last, and the kernels of UMAP's graph.
+"""
+
+from importlib import import_module, reload
+
+import numba
+import numpy as np
+
+from blindtune.models.umap import UMAP_ROUTE, umap_neighbors
+
+if __name__ == "__main__":
+    import_module("pynndescent")
+    numba.config.DISABLE_JIT = True  # or this import would compile the layouts too
+    graphs = import_module("umap.umap_")
+    numba.config.DISABLE_JIT = False
+    matrix = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
+    indices, distances = umap_neighbors(matrix, 15, "euclidean")
+    known = {"knn_indices": indices, "knn_dists": distances, "compatibility_layout": UMAP_ROUTE["compatibility_layout"]}
+    reload(graphs).fuzzy_simplicial_set(matrix, 15, None, "euclidean", return_dists=False, **known)
