@@ -67,6 +67,8 @@ RIVAL_SCORE = 0.65
 """Trials with this share of the leader's score are searched for a gap too, the best of each fineness."""
 ROOM = 1.1
 """A group is safe at this many times `min_cluster_size`. Chance can take a tenth from one of some hundred rows."""
+CRAMPED = 0.998
+"""A trial with a group that is not safe counts for this share of its score, which only breaks near ties."""
 STABILITY_WEIGHT = 0.5
 """The power of a finalist's stability in its merit. Coarse groups are always steady, so more would favour them."""
 CLUMP_TRIALS = 8

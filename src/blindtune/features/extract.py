@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from blindtune.errors import InputError, listing
+from blindtune.errors import InputError
 from blindtune.features.coding import Encoded, Kind, Recipe
 from blindtune.features.counts import encode_counts
 from blindtune.features.encoder import Encoder
@@ -74,8 +74,6 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
             f"Rows that repeat another, exactly or but for rounding: {repeats:,}. "
             "Each is fitted once, and shares its twin's result."
         )
-    if data.errors:
-        notes.append(f"Confidence allows for the errors of: {listing(data.errors)}.")
     # New rows are read from the same part of their file.
     data = data.model_copy(update={"obsm": table.form.obsm, "layer": table.form.layer})
     encoder = Encoder(data=data, coding=encoded.coding)

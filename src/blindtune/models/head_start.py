@@ -12,9 +12,9 @@ from blindtune.models.umap import UMAP_ROUTE, umap_neighbors
 
 if __name__ == "__main__":
     import_module("pynndescent")
-    numba.config.DISABLE_JIT = True  # or this import would compile the layouts too
-    graphs = import_module("umap.umap_")
-    numba.config.DISABLE_JIT = False
+    numba.config.DISABLE_JIT = True  # type: ignore[attr-defined]
+    graphs = import_module("umap.umap_")  # so this compiles no layout, and `reload` gives kernels that compile
+    numba.config.DISABLE_JIT = False  # type: ignore[attr-defined]
     matrix = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
     indices, distances = umap_neighbors(matrix, 15, "euclidean")
     known = {"knn_indices": indices, "knn_dists": distances, "compatibility_layout": UMAP_ROUTE["compatibility_layout"]}

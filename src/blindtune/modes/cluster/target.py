@@ -17,7 +17,7 @@ from blindtune.constants import (
     SWEPT_MAPS,
 )
 from blindtune.contracts import Fits, Given, Outcome, Searched, Session
-from blindtune.errors import FitFailed, InputError
+from blindtune.errors import FitFailed, InputError, listing
 from blindtune.features.spec import Data
 from blindtune.maps.preparations import suited_preparations
 from blindtune.maps.script import hdbscan_script, umap_script
@@ -100,6 +100,8 @@ class ClusterTarget(MapTarget):
             graph_neighbors=own.graph_neighbors,
             seed=config.seed,
         )
+        if errors := config.section(Data).errors:
+            self.notes.append(f"Confidence allows for the errors of: {listing(errors)}.")
         if share < 1:
             self.notes.append(
                 f"The search uses a sample of {len(rows.sampled):,} of the {rows.total:,} distinct rows "

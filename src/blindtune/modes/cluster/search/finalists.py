@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, DISTINCT, FEWER_ROWS, RIVAL_SCORE, ROOM, TRIES
+from blindtune.constants import CLOUD_AGREEMENT, CLOUD_ROWS, CRAMPED, DISTINCT, FEWER_ROWS, RIVAL_SCORE, ROOM, TRIES
 from blindtune.contracts import Fits, all_in_order
 from blindtune.model import Trial
 from blindtune.modes.cluster.findings import Finalist
@@ -51,7 +51,9 @@ async def shortlisted(fits: Fits, scorer: Scorer, ranked: Sequence[Trial], top: 
     """The best, and the best of each fineness, tested for gaps. The best comes first."""
     trials = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise != "field"] or ranked
     # Of settings that are about as good, one that could not lose a group by chance goes first.
-    worths = {own.trial_id: (own.score or 0.0) * (1 if await _has_room(fits, scorer, own) else 0.998) for own in trials}
+    worths = {
+        own.trial_id: (own.score or 0.0) * (1 if await _has_room(fits, scorer, own) else CRAMPED) for own in trials
+    }
     trials = distinct(sorted(trials, key=lambda own: -worths[own.trial_id]))
     rivals = [trial for trial in trials if (trial.score or 0.0) >= RIVAL_SCORE * (trials[0].score or 0.0)]
     # Modularity is about 1 - 1/k for k equal groups, and unlike their count it takes no notice of tiny ones.

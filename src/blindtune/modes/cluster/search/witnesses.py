@@ -40,21 +40,21 @@ class Witnesses:
             agreements += list(Witnesses(self.panels[:place] + self.panels[place + 1 :], self.shapes).agreement(panel))
         return np.array(heard), np.array(agreements)
 
-    def joinings(self, labels: np.ndarray) -> list[np.ndarray]:
-        """The ways to join these groups on which nearly all coarser witnesses agree, the finest first."""
+    def joining(self, labels: np.ndarray) -> np.ndarray | None:
+        """The finest way to join these groups on which nearly all coarser witnesses agree."""
         panels = [
             np.array([by_size(majority(labels, own)[labels] + (labels >= 0)) for own in coarser])
             for panel in self.panels
             if (coarser := [own for own in panel if 0 < own.max() < labels.max()])
         ]
         if not panels:
-            return []
+            return None
         found = np.unique(np.vstack(panels), axis=0)
         agreed, new = (
             Witnesses(panels, []).agreement(found) > UNANIMOUS,
             adjusted_rands(labels[None], found)[0] < DISTINCT,
         )
-        return sorted(found[agreed & new], key=lambda own: -own.max())
+        return max(found[agreed & new], key=lambda own: own.max(), default=None)
 
 
 async def call_witnesses(fits: Fits, views: Sequence[View], few_columns: bool) -> Witnesses:

@@ -53,7 +53,7 @@ async def other_answers(
     heard, agreements = witnesses.cross_examined
     scores = witnessed_scores(heard, agreements, neighbors)
     # A map puts its islands anywhere, so only the witnesses can tell which `groups` belong together. That goes first.
-    joinings, good = witnesses.joinings(groups)[:1], scores >= least
-    joinings += witnesses.joinings(joinings[0])[:1] if joinings else []
+    first, good = witnesses.joining(groups), scores >= least
+    joinings = [] if first is None else [own for own in (first, witnesses.joining(first)) if own is not None]
     worths = np.concatenate([worths, (scores * agreements)[good], np.full(len(joinings), 2)])
     return Answers(np.vstack([labels, heard[good], *joinings]), worths, trials)
