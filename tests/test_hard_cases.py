@@ -1,6 +1,7 @@
 """Tables on which users of UMAP and HDBSCAN get hurt."""
 
 import re
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -166,6 +167,20 @@ def test_a_changed_table_is_named_and_a_moved_one_found(study, options, tmp_path
     blobs(40, seed=1)[0].to_csv(tmp_path / "b/t.csv", index=False)
     with pytest.raises(InputError, match=r"features of t\.csv changed"):
         blindtune.resume(tmp_path / "b/out")
+    blobs(50)[0].to_csv(tmp_path / "u.csv", index=False)
+    with pytest.raises(InputError, match=r"different study:\n  the input was t\.csv and is now u\.csv\n"):
+        study(tmp_path / "u.csv", out=tmp_path / "b/out", **options)
+
+
+def test_progress_names_the_compiling_until_a_trial_is_done(study, monkeypatch):
+    class Heard(blindtune.Progress):
+        def update(self, status):
+            phases[status.phase].add(status.trials)
+
+    phases = defaultdict(set)
+    monkeypatch.setattr("blindtune.maps.target.is_compiled", lambda *_: False)
+    study(blobs(40)[0], n_trials=3, progress=Heard())
+    assert phases["compiling UMAP"] == {0} and len(phases) > 1
 
 
 def test_intensities_in_one_unit_are_searched_as_logs(tmp_path):

@@ -190,6 +190,10 @@ class Target(Evaluator):
         """Work that comes before the first trial."""
         return
 
+    def delay(self) -> str | None:
+        """What the first trial has to wait for, as the name of a phase."""
+        return None
+
     @abstractmethod
     async def conclude(self, session: Session, search: Searched) -> Outcome:
         """Choose the winner among trials of which at least one is usable."""

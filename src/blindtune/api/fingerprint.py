@@ -69,7 +69,7 @@ def is_revised(stored: Record, new: Record) -> bool:
 def check_same_study(stored: Record, new: Record, target: Target, folder: StudyFolder) -> None:
     if stored.mode != new.mode:
         raise InputError(f"{folder.path} holds a study with execution_mode = {stored.mode}, not {new.mode}.{REMEDY}")
-    if differences := _changed_facts(stored, new) + target.changed_inputs(stored, folder):
+    if differences := target.changed_inputs(stored, folder) + _changed_facts(stored, new):
         rest = len(differences) - NAMED_DIFFERENCES
         lines = differences[:NAMED_DIFFERENCES] + [f"and {rest} more"] * (rest > 0)
         raise InputError("\n  ".join([f"{folder.path} holds a different study:", *lines]) + REMEDY)

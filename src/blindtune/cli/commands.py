@@ -175,7 +175,7 @@ def pareto(
     overrides: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Write its settings here.")] = None,
     embedding: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write its map here.")] = None,
 ) -> None:
-    """List the trials that no other beats on every metric."""
+    """List the trials that no other beats on every metric, the winner first."""
     from blindtune.api.study import open_study
     from blindtune.reporting.document import settings_text, shown
     from blindtune.reporting.results import to_json
@@ -192,7 +192,7 @@ def pareto(
         return
     rows = [
         [str(t.trial_id), shown(t.score), *(shown(t.metrics[n]) for n in columns), settings_text(t.params)]
-        for t in members
+        for t in sorted(members, key=lambda t: t.trial_id != study.record.best_trial_id)
     ]
     show_table([["trial", "score", *columns, "settings"], *rows])
 

@@ -117,7 +117,8 @@ class Engine:
         left, pace = max(planned - self.fits.fits_done, 0), self.fits.seconds_per_fit()
         best = record.best.score if record.best else None
         fraction = 1 - left / max(planned, 1)
-        self._progress.update(Status(self._phase, len(record.trials), best, fraction, pace and pace * left))
+        phase = self._phase if record.trials else self._target.delay() or self._phase
+        self._progress.update(Status(phase, len(record.trials), best, fraction, pace and pace * left))
         self._say_if_held_back()
 
     def _say_if_held_back(self) -> None:

@@ -23,6 +23,7 @@ from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Table
 
 VECTORS = "_state/vectors.npz"
+FEATURES_OF = "features of "
 
 
 class Intake:
@@ -56,12 +57,16 @@ class Intake:
         return (
             ({} if index is None else {"index of the data": digest(_plain(index))})
             | {
-                f"features of {self._name}": digest(own.matrix, own.origin, own.names, own.errors),
+                FEATURES_OF + self._name: digest(own.matrix, own.origin, own.names, own.errors),
                 f"ids of {self._name}": digest(_plain(own.ids)),
                 f"labels of {self._name}": digest(own.classes),
             }
             | ({"the text model": own.vectors.model_digest} if own.vectors else {})
         )
+
+    def other_table(self, stored: Record) -> list[str]:
+        names = [key.removeprefix(FEATURES_OF) for key in stored.fingerprint.inputs if key.startswith(FEATURES_OF)]
+        return [f"the input was {name} and is now {self._name}" for name in names if name != self._name]
 
     def keep(self, folder: StudyFolder) -> None:
         if self._in_memory is not None:

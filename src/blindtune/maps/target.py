@@ -50,7 +50,7 @@ class MapTarget(Target):
     def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
         if stored.fingerprint.method == 1:
             return self._intake.changed_since_format_1(stored, folder)
-        return super().changed_inputs(stored, folder)
+        return self._intake.other_table(stored) or super().changed_inputs(stored, folder)
 
     def explain_inputs(self) -> list[str]:
         return ["Columns:", *(f"  {role}: {listing(names, 200)}" for role, names in self.features.roles.items())]
@@ -89,8 +89,11 @@ class MapTarget(Target):
         return first[distinct >= 0][rows]
 
     async def prepare(self, progress: Progress) -> None:
-        if not is_compiled(self._fit_rows, self._umap_defaults):
-            progress.say("First use on this machine: UMAP is compiling, which takes about a minute, once.")
+        if self.delay():
+            progress.say("First use on this machine: UMAP is compiling, which takes a minute or two, once.")
+
+    def delay(self) -> str | None:
+        return None if is_compiled(self._fit_rows, self._umap_defaults) else "compiling UMAP"
 
 
 def blocks(rows: np.ndarray, matrix: np.ndarray) -> list[np.ndarray]:
