@@ -95,7 +95,7 @@ def test_another_embedder_or_layout_is_refused_by_name(study, monkeypatch):
     monkeypatch.setattr(
         "blindtune.api.fingerprint.version", lambda name: "9" if name == "umap-learn" else version(name)
     )
-    with pytest.raises(InputError, match=r"(?s)version of umap-learn.*layout and backend changed"):
+    with pytest.raises(InputError, match=r"(?s)layout and backend changed.*version of umap-learn"):
         blindtune.resume(out)
 
 
