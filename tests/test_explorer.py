@@ -13,7 +13,9 @@ import pytest
 from helpers import blobs
 
 from blindtune.explorer import Grouping, Legend, map_page
-from blindtune.features import describe, extract_features, open_table
+from blindtune.features.describing import describe
+from blindtune.features.extract import extract_features
+from blindtune.features.opening import open_table
 from blindtune.features.spec import Data
 
 TAG = "<img src=x onerror=window.ran=1>"

@@ -11,7 +11,11 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
 
 from blindtune.errors import InputError
-from blindtune.features import Encoder, describe, distinct_rows, extract_features, open_table
+from blindtune.features.describing import describe
+from blindtune.features.encoder import Encoder
+from blindtune.features.extract import extract_features
+from blindtune.features.opening import open_table
+from blindtune.features.repeats import distinct_rows
 from blindtune.features.spec import Data
 from blindtune.store.packing import pack, unpack
 

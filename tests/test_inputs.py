@@ -20,7 +20,11 @@ import blindtune
 from blindtune.api.running import plan
 from blindtune.contracts import Given
 from blindtune.errors import InputError
-from blindtune.features import Encoder, describe, extract_features, open_table, texts
+from blindtune.features import texts
+from blindtune.features.describing import describe
+from blindtune.features.encoder import Encoder
+from blindtune.features.extract import extract_features
+from blindtune.features.opening import open_table
 from blindtune.features.spec import Data
 from blindtune.modes.cluster.null.words import are_like_shuffled
 from blindtune.store.packing import pack, unpack

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from blindtune import limits
 from blindtune.errors import InputError
-from blindtune.features import extract_features, open_table
+from blindtune.features.extract import extract_features
+from blindtune.features.opening import open_table
 from blindtune.features.spec import Data
 from blindtune.tables.copying import copy_without
 from blindtune.tables.reader import read_table

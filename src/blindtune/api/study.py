@@ -158,7 +158,7 @@ class Study:
 
     def features(self, table: Any) -> "np.ndarray":
         """The numbers that the study makes of these rows, such as the vectors of texts; NaN where it cannot."""
-        from blindtune.features import Encoder
+        from blindtune.features.encoder import Encoder
 
         self._require_finished("cluster")
         if (encoder := StudyFolder(self.path).load_value(ENCODER, Encoder)) is None:

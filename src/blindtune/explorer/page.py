@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blindtune.explorer.shades import Shade, feature_shades, label_shade, packed, source_of
-from blindtune.features import Description, Features
+from blindtune.features.describing import Description
+from blindtune.features.extract import Features
 from blindtune.model import Value
 from blindtune.reporting.drawing import PALETTE, group_colours
 

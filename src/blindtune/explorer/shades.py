@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blindtune.features import Features
 from blindtune.features.columns import Column, Columns
 from blindtune.features.counts import logged, usual_depth
+from blindtune.features.extract import Features
 from blindtune.model import Value
 from blindtune.tables.table import Counts
 

@@ -10,8 +10,8 @@ import pyarrow.parquet
 from blindtune.config.loader import Config
 from blindtune.contracts import Given
 from blindtune.errors import InputError
-from blindtune.features import extract_features, open_table
-from blindtune.features.opening import example_table, with_labels
+from blindtune.features.extract import extract_features
+from blindtune.features.opening import example_table, open_table, with_labels
 from blindtune.features.spec import Data
 from blindtune.features.texts import Embedder, Vectors
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows

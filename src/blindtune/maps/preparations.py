@@ -3,7 +3,7 @@
 import numpy as np
 
 from blindtune.constants import ALL_SKEWED, COMPONENTS, FEW, SPARSE, WIDE
-from blindtune.features import Features
+from blindtune.features.extract import Features
 from blindtune.features.spec import UNSCALED_METRICS, Data
 from blindtune.models.preprocess import peaked_columns, skewed_columns, usual_size
 

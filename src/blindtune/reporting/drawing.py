@@ -38,7 +38,7 @@ def render(picture: Picture) -> bytes:
         picture.draw(figure)
         layout.execute(figure)
         figure.set_layout_engine(None)  # or savefig would draw it all twice
-        figure.savefig(buffer, format="png", metadata={"Software": None})
+        figure.savefig(buffer, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()
 
 

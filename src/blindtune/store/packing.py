@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -30,7 +31,10 @@ def pack(value: object) -> bytes:
         return {ARRAY: name}
 
     text, buffer = json.dumps(plain, default=set_aside), io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, _json=np.frombuffer(text.encode(), np.uint8), **arrays)
+    with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:  # np.savez_compressed takes thrice as long
+        for name, array in {"_json": np.frombuffer(text.encode(), np.uint8), **arrays}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
     return buffer.getvalue()
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from blindtune.features import Description
+from blindtune.features.describing import Description
 from blindtune.model import Value
 
 Verdict = Literal["groups", "unclear", "none"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from blindtune.constants import NEIGHBORS, SECOND_LOOK
 from blindtune.contracts import Fits, all_in_order
-from blindtune.features import Features
+from blindtune.features.extract import Features
 from blindtune.maps.placing import extend_map
 from blindtune.maps.target import blocks
 from blindtune.model import Params

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from blindtune.contracts import Outcome
 from blindtune.explorer import Grouping, Legend, map_page
-from blindtune.features import Features, describe
+from blindtune.features.describing import describe
+from blindtune.features.extract import Features
 from blindtune.maps.script import FITTED_ROWS
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Map, Rows, by_input_row, embedding_table, id_column, map_table
 from blindtune.metrics.groups import contingency, count_groups, recovery, vote

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from blindtune.constants import ERROR_DRAWS
 from blindtune.errors import InputError, listing
-from blindtune.features import Encoder
+from blindtune.features.encoder import Encoder
 from blindtune.features.spec import Data
 from blindtune.maps.placing import ANCHORS
 from blindtune.maps.stored import by_input_row, id_column

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from blindtune.errors import InputError
-from blindtune.features import Encoder
 from blindtune.features.columns import NUMERIC, Columns
+from blindtune.features.encoder import Encoder
 from blindtune.maps.settings import HDBSCAN_SETTINGS, UMAP_SETTINGS, pick
 from blindtune.models.compiled import import_umap
 from blindtune.models.hdbscan import scaled_sizes

@@ -6,8 +6,8 @@ from pprint import pformat
 import numpy as np
 
 from blindtune.bundling import bundle
-from blindtune.features import distinct_rows
 from blindtune.features.coding import Recipe
+from blindtune.features.repeats import distinct_rows
 from blindtune.metrics.groups import by_size
 from blindtune.model import Params
 from blindtune.modes.cluster.fitting import fit_groups

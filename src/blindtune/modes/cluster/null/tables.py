@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from blindtune.features import distinct_rows
+from blindtune.features.repeats import distinct_rows
 
 FEW_VALUES = 12
 """A column with no more distinct values is a rating or a flag, and keeps them: its steps are no groups."""

@@ -71,16 +71,16 @@ def cut_subset(context: Context, subset: Subset, embedding: np.ndarray | None, c
 
 
 def testify(context: Context, own: View, algorithm: str) -> Testimony:
-    points, neighbors = view(context, own).points, part(context, Subset(own)).graph[0]
+    points, whole = view(context, own).points, part(context, Subset(own))
     if algorithm == "leiden":
-        found = witnesses.leiden(neighbors[:, :SHARED_NEIGHBORS], RESOLUTIONS)
+        found = witnesses.leiden(whole.graph[0][:, :SHARED_NEIGHBORS], RESOLUTIONS)
     elif algorithm == "mixtures":
         counts = [count for count in GROUP_COUNTS if count == 2 or MIXTURE_AXES * count < len(points)]
         found = witnesses.mixtures(points, counts, MIXTURE_AXES, MIXTURE_ROWS)
     else:
         sizes = np.unique(np.geomspace(*size_range(len(points)), SIZES).round().astype(int))
         cuts = [{"min_cluster_size": int(size), "min_samples": MIN_SAMPLES[0]} for size in sizes]
-        found = [fill_noise(labels, neighbors) for labels in cut_map(points, cuts)]
+        found = [fill_noise(labels, whole.graph[0]) for labels in cut_map(points, cuts)]
     return Testimony(labels=np.array(found, np.int32))
 
 
