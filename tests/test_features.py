@@ -192,6 +192,16 @@ def test_principal_components_and_vectors_are_told_from_measures():
     assert vectors.matrix == pytest.approx(wide.to_numpy()[1:300])
 
 
+def test_vectors_keep_their_rows_and_ids_across_the_blocks_of_a_large_file(tmp_path):
+    matrix = np.random.default_rng(0).normal(size=(9000, 256)).astype(np.float32)
+    kept = np.arange(9000) % 7 > 0
+    cells = [own if keep else None for own, keep in zip(matrix, kept, strict=True)]
+    pd.DataFrame({"embedding": cells}).rename(index=str).rename_axis("key").to_parquet(tmp_path / "t.parquet")
+    found = features(tmp_path / "t.parquet")
+    assert found.id_name == "key" and np.array_equal(found.origin >= 0, kept)
+    assert np.array_equal(found.matrix, matrix[kept])
+
+
 def test_an_empty_label_is_no_class():
     assert features(FRAME.assign(y=[None, np.nan, "NA", "None"] * 75), label="y").classes[:4] == ["", "", "", "None"]
     assert features(FRAME.assign(y=[1, np.nan] * 150), label="y").classes[1] == ""

@@ -43,9 +43,10 @@ def as_days(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
 def as_vectors(cells: pa.ChunkedArray, width: int) -> np.ndarray:
     whole = pc.equal(pc.list_value_length(cells), width).fill_null(False)
     vectors = np.full((len(cells), width), np.nan, np.float32)
-    vectors[whole.to_numpy()] = (
-        pc.list_flatten(cells.filter(whole)).cast(pa.float32(), safe=False).to_numpy().reshape(-1, width)
-    )
+    for rows in np.array_split(np.flatnonzero(whole), 1 + vectors.size // 2_000_000):
+        if len(rows):
+            part = cells[rows[0] : rows[-1] + 1].take(rows - rows[0])
+            vectors[rows] = pc.list_flatten(part).cast(pa.float32(), safe=False).to_numpy().reshape(-1, width)
     vectors[~np.isfinite(vectors).all(axis=1)] = np.nan
     return vectors
 

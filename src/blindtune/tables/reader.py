@@ -33,6 +33,8 @@ def _parquet(path: Path, form: Form) -> Table:
 
     with pyarrow.parquet.ParquetFile(path) as file:
         check_shape(str(path), file.metadata.num_rows, file.metadata.num_columns)
+        if any(map(pa.types.is_nested, file.schema_arrow.types)):  # lists take six times their size if read at once
+            return from_arrow(pa.Table.from_batches(file.iter_batches(4096), file.schema_arrow), str(path), form)
         return from_arrow(file.read(), str(path), form)
 
 
