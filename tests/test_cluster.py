@@ -143,8 +143,11 @@ def test_clumps_are_found_and_their_field_stays_noise(default, settings):
     assert len({np.median(found[classes == clump]) for clump in range(3)} - {-1}) == 3
 
 
-def test_a_clump_that_the_leading_trial_misses_is_found(default):
-    matrix, classes = synthetic.clumps_in_a_field(20, 0.3, 40)
+@pytest.mark.parametrize(
+    "table", [(20, 0.3, 40), (20, 0.3, 75), (2, 0.02, 72)], ids=["in the field", "as noise", "for a chance knot"]
+)
+def test_a_clump_that_the_leading_trial_misses_is_found(default, table):
+    matrix, classes = synthetic.clumps_in_a_field(*table)
     found = default(matrix).labels()["cluster"].to_numpy(int)
     assert min(measuring.overlap(found, classes == clump) for clump in range(3)) > 0.7
 

@@ -72,7 +72,7 @@ CRAMPED = 0.998
 STABILITY_WEIGHT = 0.5
 """The power of a finalist's stability in its merit. Coarse groups are always steady, so more would favour them."""
 CLUMP_TRIALS = 8
-"""The best cuts of a field that are tested for clumps."""
+"""The most cuts of a field, with equally many clear clumps, that are fitted again to find the steadiest."""
 CLOUD_ROWS = 500
 """Fewer rows could hold groups that the test misses, and the witnesses agree on them by chance."""
 CLOUD_AGREEMENT = 0.55

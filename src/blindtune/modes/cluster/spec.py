@@ -55,6 +55,6 @@ CLUSTER = Mode(
     revisable=("cluster.copies", "cluster.alpha", "cluster.margin"),
     prunes=True,
     starter=("cluster",),
-    method=6,
+    method=7,
     migrations={1: from_1},
 )

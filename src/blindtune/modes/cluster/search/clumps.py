@@ -21,7 +21,7 @@ async def chosen_clumps(
     trials = distinct([own for own in in_field if own.metrics["noise_fraction"] > 2 / 3 and own.metrics["n_groups"]])
     if leader.trial in in_field:  # nothing else was searched
         return await _best(fits, scorer, await _clumps(fits, scorer, trials, level), level, -1)
-    return await _clumps_in_a_field(fits, scorer, trials[:CLUMP_TRIALS], leader, level)
+    return await _clumps_in_a_field(fits, scorer, trials, leader, level)
 
 
 async def _clumps(fits: Fits, scorer: Scorer, trials: Sequence[Trial], level: float) -> list[Candidate]:
@@ -69,6 +69,6 @@ async def _clumps_in_a_field(
 
 
 def _misses_one(groups: np.ndarray, clumps: np.ndarray) -> bool:
-    """Whether some clump lies in the group that holds the field."""
+    """Whether some clump is noise, or lies in the group that holds the field."""
     hosts = contingency(clumps, groups).argmax(axis=1)
-    return bool(hosts[0] in hosts[1:])
+    return bool(np.isin(hosts[1:], (0, hosts[0])).any())
