@@ -58,7 +58,8 @@ def _machine() -> str:
     """All that numba's own cache depends on."""
     source, cpu = _umap_folder() / "layouts.py", Path("/proc/cpuinfo")
     flags = [line for line in cpu.read_text().splitlines() if line.startswith("flags")][:1] if cpu.exists() else []
-    return repr((source, source.stat().st_mtime, version("numba"), sys.version, platform.machine(), flags))
+    target = [os.environ.get(name) for name in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")]
+    return repr((source, source.stat().st_mtime, version("numba"), sys.version, platform.machine(), flags, target))
 
 
 def _marker(*arguments: str) -> Path:
