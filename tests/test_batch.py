@@ -118,6 +118,18 @@ def test_numba_gets_a_writable_cache_when_install_and_home_are_closed(tmp_path, 
     assert folder.parent == tmp_path and folder.is_dir()
 
 
+@pytest.mark.parametrize("name", ["NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"])
+def test_another_target_of_numba_counts_as_not_compiled(tmp_path, name):
+    marked = "from blindtune.models import compiled as c; c._marker(*c._warm_up(100, {})).touch()"
+    asked = "from blindtune.models import compiled as c; print(c.is_compiled(100, {}))"
+
+    def said(program, **changes):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | changes
+        return subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip()
+
+    assert (said(marked), said(asked), said(asked, **{name: "other"})) == ("", "True", "False")
+
+
 def test_the_head_start_on_compiling_runs_with_this_umap():
     # A study ignores its failure, which would only make every first run slower.
     done = subprocess.run([sys.executable, "-m", "blindtune.models.head_start"], capture_output=True, text=True)
