@@ -35,6 +35,7 @@ from blindtune.workers.local import ONE_THREAD
 
 SHARES = {
     "RIVAL_SCORE",
+    "CRAMPED",
     "CLOUD_AGREEMENT",
     "DISTINCT",
     "LEVEL_SCORE",
