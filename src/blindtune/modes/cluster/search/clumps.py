@@ -19,15 +19,11 @@ async def chosen_clumps(
     """The clumps that are a better answer than the leader's groups, if any are."""
     in_field = [trial for trial in ranked if scorer.protocol.recipe(trial.params).noise == "field"]
     trials = distinct([own for own in in_field if own.metrics["noise_fraction"] > 2 / 3 and own.metrics["n_groups"]])
-    if leader.trial in in_field:  # nothing else was searched
-        return await _best(fits, scorer, await _clumps(fits, scorer, trials, level), level, -1)
-    return await _clumps_in_a_field(fits, scorer, trials, leader, level)
-
-
-async def _clumps(fits: Fits, scorer: Scorer, trials: Sequence[Trial], level: float) -> list[Candidate]:
-    """The trials whose groups stand clear."""
     tested = await all_in_order(candidate_of(fits, scorer, trial) for trial in trials)
-    return [own for own in tested if own.best_split <= level]
+    clumps = [own for own in tested if own.best_split <= level]
+    if leader.trial in in_field:  # nothing else was searched
+        return await _best(fits, scorer, clumps, level, -1)
+    return await _clumps_in_a_field(fits, scorer, clumps, leader, level)
 
 
 async def _best(fits: Fits, scorer: Scorer, clumps: list[Candidate], level: float, least: float) -> list[Candidate]:
@@ -46,10 +42,9 @@ async def _best(fits: Fits, scorer: Scorer, clumps: list[Candidate], level: floa
 
 
 async def _clumps_in_a_field(
-    fits: Fits, scorer: Scorer, trials: Sequence[Trial], leader: Candidate, level: float
+    fits: Fits, scorer: Scorer, clumps: list[Candidate], leader: Candidate, level: float
 ) -> list[Candidate]:
     """Calling most rows noise is a strong claim. They must be one cloud, and the clumps must come back in new fits."""
-    clumps = await _clumps(fits, scorer, trials, level)
     if not clumps:
         return []
     field = np.all([own.labels < 0 for own in clumps[:3]], axis=0)
