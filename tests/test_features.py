@@ -1,7 +1,5 @@
 """What each column is taken as, what fills an empty cell, and what describes a group."""
 
-import ast
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,7 +80,7 @@ def test_a_mixed_table_is_used_whole():
 
 
 @pytest.mark.parametrize("written", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y", "%Y-%m-%dT%H:%M:%S"])
-def test_the_encoder_and_the_recipe_repeat_the_features_from_any_file_in_any_order(tmp_path, written):
+def test_the_encoder_repeats_the_features_from_any_file_in_any_order(tmp_path, written):
     frame = customers()[0]
     frame.to_csv(tmp_path / "t.csv", index=False, date_format=written)
     found = features(tmp_path / "t.csv")
@@ -91,9 +89,8 @@ def test_the_encoder_and_the_recipe_repeat_the_features_from_any_file_in_any_ord
     assert encoder.encode(encoder.open(frame[::-1])).tolist() == found.matrix[::-1].tolist()
     frame[::-1].to_csv(tmp_path / "new.csv", index=False)
     frame[::-1].to_parquet(tmp_path / "new.parquet")
-    function, arguments = found.recipe
     for name in ("new.csv", "new.parquet"):
-        assert function(tmp_path / name, **ast.literal_eval(repr(arguments))).tolist() == found.matrix[::-1].tolist()
+        assert encoder.encode(encoder.open(tmp_path / name)).tolist() == found.matrix[::-1].tolist()
 
 
 def test_spellings_of_one_category_are_one_unless_it_is_a_short_code():

@@ -80,7 +80,7 @@ def test_counts_in_each_form(tmp_path, form):
     found = features(path, layer="counts" if form == "layer.h5ad" else None)
     assert found.kind == "components" and finds(found, TYPES) == 1
     assert found.matrix.tolist() == features(cells()).matrix.tolist()
-    assert found.recipe.function(path, **found.recipe.arguments) == pytest.approx(found.matrix, abs=1e-4)
+    assert found.encoder.encode(found.encoder.open(path)) == pytest.approx(found.matrix, abs=1e-4)
 
 
 def test_new_cells_are_matched_by_gene_name():
@@ -138,7 +138,7 @@ def test_stored_components_are_used_as_they_are_and_genes_name_the_groups(tmp_pa
         file["obs/odd"].attrs["encoding-type"] = "of-the-future"
     found = features(tmp_path / "t.h5ad", label="type")
     assert found.kind == "components" and found.matrix.tolist() == data.obsm["X_pca"].tolist()
-    assert found.recipe.function(tmp_path / "t.h5ad", **found.recipe.arguments).tolist() == found.matrix.tolist()
+    assert found.encoder.encode(found.encoder.open(tmp_path / "t.h5ad")).tolist() == found.matrix.tolist()
     assert found.classes[:2] == ["", "1"] and found.ids[0].as_py() == "c0"
     for number, group in enumerate(describe(found, TYPES)):
         assert {GENES.index(marker.feature) // 20 for marker in group.markers} == {number}
@@ -174,7 +174,7 @@ def test_texts_are_grouped_named_and_encoded_again(tmp_path, model):
     encoder = unpack(pack(found.encoder), Encoder)
     assert encoder.encode(encoder.open(TEXTS[:5])) == pytest.approx(found.matrix[:5], abs=1e-5)
     frame[::-1].to_csv(tmp_path / "t.csv", index=False)
-    again = found.recipe.function(tmp_path / "t.csv", **found.recipe.arguments)
+    again = found.encoder.encode(found.encoder.open(tmp_path / "t.csv"))
     assert again[:0:-1].tolist() == found.matrix.tolist()
 
 
@@ -246,7 +246,7 @@ def test_catalogues_keep_their_masks_and_ids(tmp_path, name):
     assert found.ids.to_pylist() == ids.tolist() and np.flatnonzero(found.origin < 0).tolist() == [3]
     assert found.names == ["ra", "epochs", "pm_1", "pm_2", "kind = giant"]
     assert found.matrix[:, 2:4].tolist() == np.delete(MATRIX[:, :2], 3, axis=0).tolist()
-    again = found.recipe.function(tmp_path / name, **found.recipe.arguments)
+    again = found.encoder.encode(found.encoder.open(tmp_path / name))
     assert np.delete(again, 3, axis=0).tolist() == found.matrix.tolist()
 
 
@@ -260,7 +260,7 @@ def test_an_fcs_file_goes_by_its_markers_without_its_clock(tmp_path):
         )
     found = features(tmp_path / "t.fcs")
     assert found.names == ["FSC-A", "CD3", "CD4"] and "Time, Event #" in said(found)
-    assert found.recipe.function(tmp_path / "t.fcs", **found.recipe.arguments).tolist() == MATRIX[:, :3].tolist()
+    assert found.encoder.encode(found.encoder.open(tmp_path / "t.fcs")).tolist() == MATRIX[:, :3].tolist()
 
 
 IN_MEMORY = {

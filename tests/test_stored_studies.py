@@ -87,7 +87,7 @@ def test_a_pipeline_goes_on_without_repeating_a_run(mode, inline, no_figures):
     assert [(t.params, t.score) for t in after[:-2]] == [(t.params, t.score) for t in before]
     runs = list(map(float, Path("calls").read_text().split()))
     assert {t.params["x"] for t in after[-2:]} <= set(runs)
-    assert read_json(Path(mode, "_state/study.json"))["format"] == 2
+    assert read_json(Path(mode, "_state/study.json"))["format"] == 3
 
 
 @pytest.mark.parametrize("mode", MODES[:2])

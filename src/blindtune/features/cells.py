@@ -1,15 +1,10 @@
-"""Plain functions from one column's cells to numbers."""
+"""From one column's cells to numbers."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from blindtune.tables.annotated import as_csr, loaded, read_matrix
-from blindtune.tables.instruments import CATALOGUES, catalogue_cells, ending, event_cells
-from blindtune.tables.table import numbered
 
 NO_CATEGORY = ("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a")
 """Fewer than among numbers: "none" and "-" are often answers."""
@@ -90,46 +85,3 @@ def encode_cells(cells: Any, column: dict[str, Any]) -> np.ndarray:
     if "fill" in column:
         values = np.where(np.isnan(values), column["fill"], values)
     return values.clip(-LARGEST_VALUE, LARGEST_VALUE).astype(np.float32) + 0.0  # no -0.0
-
-
-def clean_numbers(cells: pa.ChunkedArray) -> np.ndarray:
-    import pandas as pd
-
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-        truths = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-        values = pd.to_numeric(cells.to_pandas().str.strip().str.lower().replace(truths), errors="coerce").to_numpy(
-            float
-        )
-    else:
-        values = cells.cast(pa.float64(), safe=False).to_numpy()
-    return np.where(np.isfinite(values), values, np.nan)
-
-
-def clean_table(path: str | Path, obsm: str | None = None, layer: str | None = None) -> dict[str, pa.ChunkedArray]:
-    """The columns of a file that needs no guessing."""
-    import pandas as pd
-    import pyarrow.parquet
-
-    if ending(path) in (".parquet", ".pq"):
-        table = pyarrow.parquet.read_table(path)
-    elif ending(path) in (*CATALOGUES, ".fcs"):
-        table = event_cells(path) if ending(path) == ".fcs" else catalogue_cells(path)
-    elif ending(path) in (".h5ad", ".npz", ".npy") or Path(path).is_dir():
-        table = matrix_cells(path, obsm, layer)
-    else:
-        table = pa.Table.from_pandas(pd.read_csv(path, dtype=str, keep_default_na=False))
-    return {name.strip(): table[name] for name in table.column_names}
-
-
-def matrix_cells(path: str | Path, obsm: str | None, layer: str | None) -> pa.Table:
-    if ending(path) == ".npy":
-        values = np.load(path)
-    elif obsm:
-        import h5py
-
-        with h5py.File(path) as file:
-            values = as_csr(np.asarray(own) if hasattr(own := loaded(file["obsm"][obsm]), "iloc") else own).toarray()
-    else:
-        matrix, genes = read_matrix(path, layer or "X")
-        return pa.table(list(matrix.toarray().T), genes)
-    return pa.table(list(values.T), numbered(values.shape[1]))

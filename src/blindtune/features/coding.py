@@ -1,20 +1,12 @@
 """What each family of inputs hands back: ordinary columns, counts and texts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 
 Kind = Literal["measures", "components", "directions"]
 C = TypeVar("C", covariant=True)
-
-
-class Recipe(NamedTuple):
-    """`function(path, **arguments)` encodes a clean file with public libraries alone. The arguments are literals."""
-
-    function: Callable[..., np.ndarray]
-    arguments: dict[str, Any]
 
 
 @dataclass(frozen=True)

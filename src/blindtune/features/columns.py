@@ -1,16 +1,13 @@
 """How the columns of an ordinary table become numbers."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from blindtune.errors import InputError
-from blindtune.features.cells import clean_numbers, clean_table, encode_cells
-from blindtune.features.coding import Recipe
-from blindtune.features.missing import donors_of, fill_from_nearest
-from blindtune.features.spec import Data
+from blindtune.features.cells import encode_cells
+from blindtune.features.missing import fill_from_nearest
 from blindtune.model import Value
 from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Table
@@ -84,38 +81,11 @@ class Columns(Value):
         matrix[np.isnan(matrix).any(axis=1)] = np.nan
         return matrix
 
-    def recipe(self, data: Data) -> Recipe:
-        arguments = {"columns": [column.fields for column in self.columns], "blocks": self.blocks}
-        return Recipe(
-            read_columns,
-            arguments
-            | {"n_scaled": self.n_scaled, "fill": self.donors is not None, "obsm": data.obsm, "layer": data.layer},
-        )
-
 
 def side_by_side(parts: Iterable[np.ndarray], rows: int, width: int) -> np.ndarray:
-    """Plain. Holds one part at a time."""
+    """Holds one part at a time."""
     matrix, start = np.empty((rows, width), np.float32), 0
     for part in parts:
         matrix[:, start : start + part.shape[1]] = part
         start += part.shape[1]
-    return matrix
-
-
-def read_columns(
-    path: str | Path,
-    columns: list[dict[str, Any]],
-    blocks: list[int],
-    n_scaled: int,
-    fill: bool,
-    obsm: str | None,
-    layer: str | None,
-) -> np.ndarray:
-    """Plain. A row of numbers for each row of the table; NaN where it cannot be used."""
-    table = clean_table(path, obsm, layer)
-    cells = (clean_numbers(table[own["name"]]) if own["kind"] in NUMERIC else table[own["name"]] for own in columns)
-    matrix = side_by_side(map(encode_cells, cells, columns), len(table[columns[0]["name"]]), len(blocks))
-    if fill:
-        fill_from_nearest(matrix, donors_of(matrix), blocks, n_scaled)
-    matrix[np.isnan(matrix).any(axis=1)] = np.nan
     return matrix

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict
 
 from blindtune.errors import InputError, counted, listing
-from blindtune.features.coding import Encoded, Recipe
+from blindtune.features.coding import Encoded
 from blindtune.features.spec import Data
 from blindtune.model import Value
-from blindtune.tables.annotated import read_matrix
 from blindtune.tables.table import Counts, Table
 
 VARIABLE_GENES = 2_000
@@ -41,12 +39,11 @@ def usual_depth(matrix: Any) -> int:
 
 
 def in_blocks(matrix: Any) -> Iterator[Any]:
-    """Plain."""
     return (matrix[start : start + BLOCK_CELLS] for start in range(0, matrix.shape[0], BLOCK_CELLS))
 
 
 def logged(block: Any, depth: float) -> Any:
-    """Plain. Each cell scaled to `depth`, then log(1 + x); as it is where `depth` is 0."""
+    """Each cell scaled to `depth`, then log(1 + x); as it is where `depth` is 0."""
     block = block.astype(float)
     if depth:
         block.data = np.log1p(block.data * np.repeat(depth / block.sum(axis=1).clip(1e-30), np.diff(block.indptr)))
@@ -54,7 +51,7 @@ def logged(block: Any, depth: float) -> Any:
 
 
 def by_name(block: Any, present: list[str], wanted: list[str]) -> Any:
-    """Plain. The columns of the wanted genes; zeros for one that is absent."""
+    """The columns of the wanted genes; zeros for one that is absent."""
     from scipy import sparse
 
     places = {gene: place for place, gene in enumerate(present)}
@@ -63,7 +60,7 @@ def by_name(block: Any, present: list[str], wanted: list[str]) -> Any:
 
 
 def fitted_cells(matrix: Any, depth: float) -> Any:
-    """Plain. Cells from the whole range of totals, the same whatever their order."""
+    """Cells from the whole range of totals, the same whatever their order."""
     keys = np.c_[np.arange(matrix.shape[1]), np.ones(matrix.shape[1])]
     ties, totals = np.concatenate([block @ keys for block in in_blocks(matrix)]).T
     order = np.lexsort((ties, totals))
@@ -72,7 +69,7 @@ def fitted_cells(matrix: Any, depth: float) -> Any:
 
 
 def fit_components(cells: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Plain. The genes' centres, the components' loadings, and their variances.
+    """The genes' centres, the components' loadings, and their variances.
 
     Genes are not standardised, which would make the noise of rare ones as loud as the markers.
     """
@@ -84,20 +81,13 @@ def fit_components(cells: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def project(matrix: Any, present: list[str], genes: list[str], depth: float, *fitted: np.ndarray) -> np.ndarray:
-    """Plain. NaN for a cell that has no counts."""
+    """NaN for a cell that has no counts."""
     centre, loadings = fitted
     parts = []
     for block in in_blocks(matrix):
         scores = by_name(logged(block, depth), present, genes) @ loadings - centre @ loadings
         parts.append(np.where((abs(block).sum(axis=1) > 0)[:, None], scores, np.nan).astype(np.float32))
     return np.concatenate(parts)
-
-
-def read_counts(path: str | Path, layer: str, genes: list[str], depth: float, count: int) -> np.ndarray:
-    """Plain. The principal components of the study's variable genes."""
-    matrix, present = read_matrix(path, layer)
-    centre, loadings, _ = fit_components(by_name(fitted_cells(matrix, depth), present, genes))
-    return project(matrix, present, genes, depth, centre, loadings[:, :count].copy())
 
 
 class Genes(Value):
@@ -122,10 +112,6 @@ class Genes(Value):
             was = "raw counts" if self.depth else "normalised values"
             raise InputError(f"{table.source}: the study had {was}, and this has not. Name another data.layer.")
         return project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.loadings)
-
-    def recipe(self, data: Data) -> Recipe:
-        arguments = {"layer": data.layer or "X", "genes": self.genes, "depth": self.depth}
-        return Recipe(read_counts, arguments | {"count": self.loadings.shape[1]})
 
 
 def encode_counts(table: Table, counts: Counts, data: Data) -> Encoded[Genes]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from blindtune.errors import InputError
-from blindtune.features.coding import Encoded, Kind, Recipe
+from blindtune.features.coding import Encoded, Kind
 from blindtune.features.counts import encode_counts
 from blindtune.features.encoder import Encoder
 from blindtune.features.repeats import distinct_rows
@@ -48,10 +48,6 @@ class Features:
     vectors: Vectors | None
     counts: Counts | None
     """The genes of each input row, where there are any."""
-
-    @property
-    def recipe(self) -> Recipe:
-        return self.encoder.coding.recipe(self.encoder.data)
 
 
 def extract_features(table: Table, data: Data, embedder: Embedder | None = None) -> Features:

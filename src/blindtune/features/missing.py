@@ -37,7 +37,7 @@ def _beyond(value: float, rest: np.ndarray) -> float:
 
 
 def evenly(matrix: np.ndarray, count: int) -> np.ndarray:
-    """Plain. At most that many rows, the same whatever their order. Empty ones do not count."""
+    """At most that many rows, the same whatever their order. Empty ones do not count."""
     keys, filled = np.zeros(len(matrix)), np.flatnonzero(~np.isnan(matrix).all(axis=1))
     for values, weight in zip(matrix.T, np.random.default_rng(0).random(matrix.shape[1:]), strict=True):
         keys += np.nan_to_num(values) * weight
@@ -45,12 +45,12 @@ def evenly(matrix: np.ndarray, count: int) -> np.ndarray:
 
 
 def donors_of(matrix: np.ndarray) -> np.ndarray:
-    """Plain. Fewer in a very wide table, since a study stores them."""
+    """Fewer in a very wide table, since a study stores them."""
     return evenly(matrix, min(DONORS, 5_000_000 // matrix.shape[1]))
 
 
 def fill_from_nearest(matrix: np.ndarray, donors: np.ndarray, blocks: list[int], n_scaled: int) -> None:
-    """Plain. Where a row lacks under half of its cells, copy them from the most similar donor.
+    """Where a row lacks under half of its cells, copy them from the most similar donor.
 
     A median would put all such rows on one plane, and often between the groups, where they make a group of their own.
     `blocks` numbers the table's column behind each column. The first `n_scaled` are standardised for the comparison.

@@ -7,7 +7,7 @@ NEAR = 1e-4
 
 
 def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Plain. The index of each distinct row's first appearance, in order, and each row's place among those."""
+    """The index of each distinct row's first appearance, in order, and each row's place among those."""
     whole_rows = np.ascontiguousarray(matrix).view(np.dtype((np.void, matrix.itemsize * matrix.shape[1])))
     _, first, exact = np.unique(whole_rows.ravel(), return_index=True, return_inverse=True)
     _, first, inverse = np.unique(_near_sets(matrix[first])[exact], return_index=True, return_inverse=True)

@@ -12,9 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from blindtune.errors import InputError, counted
-from blindtune.features.cells import as_words, clean_table
-from blindtune.features.coding import Encoded, Recipe
-from blindtune.features.spec import Data
+from blindtune.features.cells import as_words
+from blindtune.features.coding import Encoded
 from blindtune.limits import MIN_ROWS
 from blindtune.model import Value
 from blindtune.tables.reader import TEXT
@@ -29,24 +28,24 @@ WITHOUT_MODEL = f'data.text_model = "{TFIDF}" needs no model'
 
 
 def texts_of(cells: Any) -> list[str]:
-    """Plain. "" where there is none."""
+    """An empty text where there is none."""
     return [" ".join(text.split()) if text else "" for text in as_words(cells).to_pylist()]
 
 
 def distinct_texts(texts: list[str]) -> list[str]:
-    """Plain. Texts of one length are padded least, and a fixed order gives the same batches whatever the table's."""
+    """Texts of one length are padded least, and a fixed order gives the same batches whatever the table's."""
     return sorted({*texts} - {""}, key=lambda text: (len(text), text))
 
 
 def spread_over(texts: list[str], vectors: np.ndarray) -> np.ndarray:
-    """Plain. From the vectors of the distinct texts, one for each row; NaN where there is none."""
+    """From the vectors of the distinct texts, one for each row; NaN where there is none."""
     places = {text: place for place, text in enumerate(distinct_texts(texts))}
     padded = np.vstack([vectors, np.full((1, vectors.shape[1]), np.nan)], dtype=np.float32)
     return padded[[places.get(text, -1) for text in texts]]
 
 
 def model_folder(model: str, download: bool = True) -> Path:
-    """Plain. `model` is a folder, or a name on the Hugging Face Hub."""
+    """`model` is a folder, or a name on the Hugging Face Hub."""
     from huggingface_hub import snapshot_download
 
     if Path(model).is_dir():
@@ -55,7 +54,7 @@ def model_folder(model: str, download: bool = True) -> Path:
 
 
 def embedded(texts: list[str], folder: Path) -> Iterator[np.ndarray]:
-    """Plain. Vectors of length 1, a batch at a time. Each batch has one thread, so the cores change no digit."""
+    """Vectors of length 1, a batch at a time. Each batch has one thread, so the cores change no digit."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
     from joblib import cpu_count
@@ -75,20 +74,18 @@ def embedded(texts: list[str], folder: Path) -> Iterator[np.ndarray]:
 
 
 def model_width(folder: Path) -> int:
-    """Plain."""
     config = json.loads((folder / "config.json").read_text())
     return config.get("hidden_size") or config["dim"]
 
 
 def word_counter(words: list[str] | None = None) -> Any:
-    """Plain."""
     from sklearn.feature_extraction.text import CountVectorizer
 
     return CountVectorizer(strip_accents="unicode", min_df=2, max_features=20_000, vocabulary=words)
 
 
 def fit_topics(texts: list[str]) -> tuple[list[str], np.ndarray]:
-    """Plain. Latent semantic analysis: the words, and what each adds to a text's vector."""
+    """Latent semantic analysis: the words, and what each adds to a text's vector."""
     from sklearn.decomposition import TruncatedSVD
     from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -99,19 +96,10 @@ def fit_topics(texts: list[str]) -> tuple[list[str], np.ndarray]:
 
 
 def topic_vectors(texts: list[str], words: list[str], loadings: np.ndarray) -> np.ndarray:
-    """Plain. NaN for a text that has none of the words."""
+    """NaN for a text that has none of the words."""
     vectors = word_counter(words).transform(texts).log1p() @ loadings
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors / np.where(lengths > 0, lengths, np.nan)
-
-
-def read_texts(path: str | Path, column: str, model: str) -> np.ndarray:
-    """Plain."""
-    texts = texts_of(clean_table(path)[column])
-    own = distinct_texts(texts)
-    if model == TFIDF:
-        return spread_over(texts, topic_vectors(own, *fit_topics(own)))
-    return spread_over(texts, np.concatenate(list(embedded(own, model_folder(model)))))
 
 
 class Vectors(Value):
@@ -207,9 +195,6 @@ class Texts(Value):
         if found.model_digest != self.model_digest:
             raise InputError(f"The model {self.model} is no longer the one that embedded the study's texts.")
         return spread_over(texts, found.vectors)
-
-    def recipe(self, data: Data) -> Recipe:
-        return Recipe(read_texts, {"column": self.column, "model": self.model})
 
 
 def encode_texts(table: Table, column: str, model: str, embedder: Embedder) -> tuple[Encoded[Texts], Vectors | None]:

@@ -12,7 +12,7 @@ def _from_1(raw: Json) -> None:
     raw["winner"] = raw["findings"].pop("winner", {})
 
 
-STEPS: dict[int, Callable[[Json], None]] = {1: _from_1}
+STEPS: dict[int, Callable[[Json], None]] = {1: _from_1, 2: lambda raw: None}
 """Each takes a record from its format to the next. A mode's own steps, for its settings and findings, follow it."""
 FORMAT = len(STEPS) + 1
 

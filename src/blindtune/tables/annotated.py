@@ -1,4 +1,4 @@
-"""Matrices of cells by genes: AnnData, 10x folders and sparse matrices. "Plain" is explained in `features`."""
+"""Matrices of cells by genes: AnnData, 10x folders and sparse matrices."""
 
 from collections import Counter
 from dataclasses import replace
@@ -18,7 +18,7 @@ WIDE = 100
 
 
 def loaded(element: Any) -> Any:
-    """Plain. A part of an AnnData, from a file or from memory."""
+    """A part of an AnnData, from a file or from memory."""
     import h5py
     from anndata.io import read_elem
 
@@ -26,12 +26,12 @@ def loaded(element: Any) -> Any:
 
 
 def index_of(frame: Any) -> list[str]:
-    """Plain. Reads no other column, since one of them may be in an encoding that anndata does not know."""
+    """Reads no other column, since one of them may be in an encoding that anndata does not know."""
     return list(map(str, frame.index if hasattr(frame, "iloc") else loaded(frame[frame.attrs["_index"]])))
 
 
 def unique_names(names: list[str]) -> list[str]:
-    """Plain. Gene symbols repeat; the second becomes NAME-1, as in scanpy."""
+    """Gene symbols repeat; the second becomes NAME-1, as in scanpy."""
     seen: Counter[str] = Counter()
     unique = []
     for name in names:
@@ -41,7 +41,7 @@ def unique_names(names: list[str]) -> list[str]:
 
 
 def as_csr(matrix: Any) -> Any:
-    """Plain. A dense matrix in a file is read a part at a time."""
+    """A dense matrix in a file is read a part at a time."""
     from scipy import sparse
 
     if hasattr(matrix, "attrs") and not hasattr(matrix, "shape"):
@@ -54,12 +54,10 @@ def as_csr(matrix: Any) -> Any:
 
 
 def layer_of(parts: Any, layer: str) -> tuple[Any, list[str]]:
-    """Plain."""
     return as_csr(parts["X"] if layer == "X" else parts["layers"][layer]), unique_names(index_of(parts["var"]))
 
 
 def tenx_file(folder: Path, *endings: str) -> Path:
-    """Plain."""
     found = [path for path in sorted(folder.iterdir()) if path.name.removesuffix(".gz").endswith(endings)]
     if len(found) != 1:
         raise ValueError(f"it holds {len(found)} files named {endings[0]}, and a 10x folder holds one")
@@ -67,7 +65,7 @@ def tenx_file(folder: Path, *endings: str) -> Path:
 
 
 def read_matrix(path: str | Path, layer: str) -> tuple[Any, list[str]]:
-    """Plain. The counts in an .h5ad, a 10x folder or an .npz, and the names of their columns."""
+    """The counts in an .h5ad, a 10x folder or an .npz, and the names of their columns."""
     from scipy import io, sparse
 
     if Path(path).is_dir():

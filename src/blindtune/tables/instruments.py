@@ -1,4 +1,4 @@
-"""Catalogues, which astropy reads, and cytometers' files, which FlowIO reads. "Plain" is explained in `features`."""
+"""Catalogues, which astropy reads, and cytometers' files, which FlowIO reads."""
 
 import re
 from dataclasses import replace
@@ -20,12 +20,11 @@ BOOKKEEPING = re.compile(
 
 
 def ending(path: str | Path) -> str:
-    """Plain."""
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
 def catalogue_cells(path: str | Path) -> pa.Table:
-    """Plain. Masked cells are null, and an array in each row becomes one column for each of its places."""
+    """Masked cells are null, and an array in each row becomes one column for each of its places."""
     from astropy import table
 
     kind = CATALOGUES[ending(path)]
@@ -41,7 +40,7 @@ def catalogue_cells(path: str | Path) -> pa.Table:
 
 
 def event_cells(path: str | Path) -> pa.Table:
-    """Plain. A channel goes by its marker, where that tells it from the others."""
+    """A channel goes by its marker, where that tells it from the others."""
     import flowio
 
     events = flowio.FlowData(str(path))

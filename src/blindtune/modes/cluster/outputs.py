@@ -87,7 +87,7 @@ class Results:
                 f"_state/fits/{WINNERS_MAP}.npz": Map(map=tree.embedding),
             },
             texts={
-                "reproduce.py": reproduce_script(features.recipe, features.id_name, labelled.settings),
+                "reproduce.py": reproduce_script(features.id_name, labelled.settings),
                 "map.html": self._page(findings),
             },
         )

@@ -6,7 +6,6 @@ from pprint import pformat
 import numpy as np
 
 from blindtune.bundling import bundle
-from blindtune.features.coding import Recipe
 from blindtune.features.repeats import distinct_rows
 from blindtune.metrics.groups import by_size
 from blindtune.model import Params
@@ -23,17 +22,16 @@ and empty for a row that cannot be used. The id of a CSV or Parquet table is cop
 '''
 
 
-def reproduce_script(recipe: Recipe, id_name: str, settings: Params) -> str:
+def reproduce_script(id_name: str, settings: Params) -> str:
     second_look = rare_groups if "second_look" in settings else None
-    imports, definitions = bundle(main, recipe.function, *filter(None, [second_look]))
+    imports, definitions = bundle(main, *filter(None, [second_look]))
     constants = f"SETTINGS = {pformat(settings, width=118, sort_dicts=False)}"
-    encoding = f"ENCODING = {pformat(recipe.arguments, width=118, sort_dicts=False, compact=True)}"
-    read = f"lambda path: {recipe.function.__name__}(path, **ENCODING)"
+    read = 'lambda path: __import__("blindtune").open_study(__file__.rpartition("/")[0] or ".").features(path)'
     call = (
         f'if __name__ == "__main__":\n    main({read}, {id_name!r}, SETTINGS, {second_look and second_look.__name__})'
     )
     nan = "nan, inf = float('nan'), float('inf')"
-    return "\n\n\n".join([f"{HEAD}\n{imports}\n\n{nan}\n{constants}", *definitions, encoding, call]) + "\n"
+    return "\n\n\n".join([f"{HEAD}\n{imports}\n\n{nan}\n{constants}", *definitions, call]) + "\n"
 
 
 def main(
