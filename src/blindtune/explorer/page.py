@@ -30,6 +30,11 @@ class Grouping(NamedTuple):
     labels: np.ndarray
     """Of the distinct rows."""
     descriptions: Sequence[Description]
+    """By group number. That of a number without rows is never shown."""
+    separated: Sequence[bool | None] = ()
+    """By group number: whether a test showed it to be apart from its nearest neighbour; None if none was made."""
+    p_values: Sequence[float | None] = ()
+    """By group number: that of the test."""
 
 
 class Legend(NamedTuple):
@@ -38,6 +43,10 @@ class Legend(NamedTuple):
     recommended: int
     """Its place among the levels."""
     confidence: np.ndarray
+    verdict: str = ""
+    """A sentence on how sure the groups are."""
+    edits: str = ""
+    """The study's edits.toml, to which the page adds."""
 
 
 class Group(Value):
@@ -65,8 +74,8 @@ class Content(Value):
     palette: Sequence[str] = PALETTE
 
 
-def map_page(features: Features, points: np.ndarray, legend: Legend | None = None) -> str:
-    """`points` has two coordinates for each distinct row."""
+def map_page(features: Features, points: np.ndarray, legend: Legend | None = None, title: str = "") -> str:
+    """`points` has two coordinates for each distinct row. `title` is the study's name."""
     rows = _by_priority(features, legend)[:MOST_ROWS]
     while len((content := _json(_content(features, points, legend, rows))).encode()) > MOST_BYTES and len(rows) > 1:
         rows = rows[: int(0.9 * len(rows) * MOST_BYTES / len(content.encode())) or 1]

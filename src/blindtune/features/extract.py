@@ -48,6 +48,8 @@ class Features:
     vectors: Vectors | None
     counts: Counts | None
     """The genes of each input row, where there are any."""
+    table: Table
+    """The input as it was read, and no copy of it. It can be large: take the rows that you need, then convert them."""
 
 
 def extract_features(table: Table, data: Data, embedder: Embedder | None = None) -> Features:
@@ -89,6 +91,7 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
         np.array(encoded.coding.read(table), object)[usable[first]].tolist() if data.text else None,
         vectors,
         table.counts,
+        table,
     )
 
 
