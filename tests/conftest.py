@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import blindtune
 from blindtune.errors import BlindtuneError, FitFailed
+from blindtune.reporting.drawing import Rendered
 from blindtune.workers.local import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
@@ -48,7 +49,7 @@ def inline(monkeypatch):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: b"")
+    monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: Rendered(b"", b""))
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from test_stored_studies import released, results  # noqa: F401
 
 import blindtune
 from blindtune.errors import InputError
+from blindtune.reporting.drawing import Rendered
 
 DAMAGE = {
     "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
@@ -100,7 +101,7 @@ def test_a_revisable_key_concludes_again_and_keeps_the_search(tmp_path, inline, 
 @pytest.mark.parametrize("mode", ["cluster", "embedding", "pipeline"])
 class TestAStudyOfFormat1:
     def test_report_writes_only_what_is_damaged(self, mode, monkeypatch):
-        monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: b"drawn")
+        monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: Rendered(b"drawn", b""))
         whole, record = results(mode), Path(mode, "_state/study.json").read_bytes()
         blindtune.open_study(mode).write_report()
         assert results(mode) == whole and Path(mode, "_state/study.json").read_bytes() == record

@@ -13,7 +13,7 @@ from blindtune.explorer.shades import Shade, feature_shades, label_shade, packed
 from blindtune.features.describing import Description
 from blindtune.features.extract import Features
 from blindtune.model import Value
-from blindtune.reporting.drawing import PALETTE, group_colours
+from blindtune.reporting.palette import COLOURS, group_colour
 
 MOST_ROWS = 100_000
 MOST_BYTES = 9_500_000
@@ -71,7 +71,7 @@ class Content(Value):
     levels: list[list[Group]]
     """The groups of the first shades."""
     recommended: int
-    palette: Sequence[str] = PALETTE
+    palette: Sequence[str] = COLOURS
 
 
 def map_page(features: Features, points: np.ndarray, legend: Legend | None = None, title: str = "") -> str:
@@ -151,6 +151,6 @@ def _groups(level: Grouping, points: np.ndarray, origin: np.ndarray, sources: di
             markers=[(own.feature, own.text, sources.get(own.feature, own.feature)) for own in description.markers],
         )
         for colour, size, description in zip(
-            group_colours(points, level.labels), sizes, level.descriptions, strict=True
+            map(group_colour, range(len(sizes))), sizes, level.descriptions, strict=True
         )
     ]

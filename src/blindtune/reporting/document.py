@@ -56,6 +56,10 @@ class Picture:
     def file(self) -> str:
         return f"figure_{self.name}.png"
 
+    @property
+    def vector_file(self) -> str:
+        return f"figure_{self.name}.svg"
+
 
 Block = str | Heading | Lead | Bullets | Grid | Code | Picture
 
@@ -104,12 +108,14 @@ def _markdown(block: Block, sources: Mapping[str, str]) -> str:
 
 
 def fragment(blocks: Sequence[Block], pictures: Mapping[str, bytes]) -> str:
+    """`pictures` holds the SVG of each picture that has been drawn, under its `file`."""
     from markdown_it import MarkdownIt
 
     text = markdown(blocks, {name: name for name in pictures})
     body: str = MarkdownIt("commonmark", {"html": False}).enable("table").render(text)
-    for name, png in pictures.items():  # only now, as the parser would go through every character
-        body = body.replace(f'<img src="{name}"', f'<img src="data:image/png;base64,{base64.b64encode(png).decode()}"')
+    for name, svg in pictures.items():  # only now, as the parser would go through every character
+        address = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+        body = body.replace(f'<img src="{name}"', f'<img src="{address}"')
     return body
 
 

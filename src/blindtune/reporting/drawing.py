@@ -1,45 +1,54 @@
-"""What all figures share: a colour-blind safe palette, panels, and the way to PNG."""
+"""What all figures share: a style, panels, scatters of groups, and the way to PNG and SVG."""
 
 import io
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from blindtune.reporting.document import Picture
+from blindtune.reporting.palette import group_colour, group_shape
 
 # From Okabe and Ito's palette.
 BLUE, ORANGE, RED, SKY, BLACK = "#0072B2", "#E69F00", "#D55E00", "#56B4E9", "#222222"
-# Paul Tol's muted scheme has more colours, for groups.
-PALETTE = ("#332288", "#CC6677", "#117733", "#88CCEE", "#882255", "#DDCC77", "#44AA99", "#AA4499", "#999933", BLACK)
 GREY = "#BBBBBB"
-MARKERS = "o^sDv"
+MARKERS = {"circle": "o", "triangle": "^", "square": "s", "diamond": "D", "cross": "P"}
 NAMED_GROUPS = 40
+MOST_VECTOR_POINTS = 500
+"""In an SVG, more points are one image beneath the text and the axes: as shapes they are slow to write and open."""
 STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "font.size": 9,
     "legend.frameon": False,
+    "svg.fonttype": "none",  # text can be edited, and the viewer finds a font for any script
+    "svg.hashsalt": "blindtune",  # or ids would be random
     "text.parse_math": False,  # a user's $ stays a $
 }
 WIDTH = 9
 
 
-def render(picture: Picture) -> bytes:
+class Rendered(NamedTuple):
+    png: bytes
+    svg: bytes
+
+
+def render(picture: Picture) -> Rendered:
     from matplotlib import style
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    buffer = io.BytesIO()
+    png, svg = io.BytesIO(), io.BytesIO()
     with style.context(["default", STYLE]), warnings.catch_warnings(action="ignore"):
         figure = Figure(figsize=(WIDTH, 3.4), dpi=100, layout=(layout := ConstrainedLayoutEngine()))
         picture.draw(figure)
         layout.execute(figure)
         figure.set_layout_engine(None)  # or savefig would draw it all twice
-        figure.savefig(buffer, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-    return buffer.getvalue()
+        figure.savefig(png, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
+        figure.savefig(svg, format="svg", dpi=200, metadata={"Creator": None, "Date": None})
+    return Rendered(png.getvalue(), svg.getvalue())
 
 
 def panels(figure: Any, count: int, height: float = 2.6, **options: Any) -> list[Any]:
@@ -65,32 +74,34 @@ def flat(points: np.ndarray) -> np.ndarray:
     return centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
 
 
-def group_colours(points: np.ndarray, groups: np.ndarray) -> list[str]:
-    """Where there are more groups than colours, each takes the colour whose other groups lie farthest from it."""
-    from scipy.spatial.distance import cdist
-
-    members = [points[groups == group] for group in range(groups.max(initial=-1) + 1)]
-    members = [own[:: 1 + len(own) // 50] for own in members]
-    taken, colours = [points[:0]] * len(PALETTE), []
-    for own in members:
-        best = int(np.argmax([cdist(own, others).min(initial=np.inf) for others in taken]))
-        taken[best] = np.vstack([taken[best], own])
-        colours.append(PALETTE[best])
-    return colours
-
-
 def scatter_groups(axes: Any, points: np.ndarray, groups: np.ndarray, names: Sequence[str] = ()) -> dict[int, Any]:
-    """Colours repeat, so each group also has a marker and, if `names` are given, its name on it."""
-    size, colours, marks = float(np.clip(12_000 / len(points), 1.5, 18)), group_colours(points, groups), {}
-    axes.scatter(*points[groups < 0].T, s=size, color=GREY, linewidths=0)
-    for group in np.unique(groups[groups >= 0]).tolist():
-        own = points[groups == group]
-        marker = MARKERS[colours[:group].count(colours[group]) % len(MARKERS)]
-        marks[group] = axes.scatter(*own.T, s=size, color=colours[group], marker=marker, linewidths=0)
-        if names and group < NAMED_GROUPS:
-            middle = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-            box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
-            axes.annotate(names[group][:16], middle, (7, 7), textcoords="offset points", weight="bold", bbox=box)
+    """A map of the groups, with `names` on them if given. It returns each group's marks, for a legend."""
+    marks = plot_groups(axes, points, groups)
+    for group in list(marks)[: NAMED_GROUPS if names else 0]:
+        members = points[groups == group]
+        middle = members[np.abs(members - np.median(members, axis=0)).sum(axis=1).argmin()]
+        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
+        axes.annotate(names[group][:16], middle, (7, 7), textcoords="offset points", weight="bold", bbox=box)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=GREY)
     return marks
+
+
+def plot_groups(axes: Any, points: np.ndarray, groups: np.ndarray) -> dict[int, Any]:
+    """Points in their group's colour and shape, above the noise in grey. Small groups lie on top."""
+    look = {"s": np.clip(16_000 / len(points), 3, 20), "linewidths": 0, "rasterized": len(points) > MOST_VECTOR_POINTS}
+    axes.scatter(*points[groups < 0].T, color=GREY, **look)
+    numbers, sizes = np.unique(groups[groups >= 0], return_counts=True)
+    marks = {
+        group: axes.scatter(*points[groups == group].T, color=group_colour(group), marker=marker_of(group), **look)
+        for group in numbers[np.argsort(-sizes, kind="stable")].tolist()
+    }
+    return dict(sorted(marks.items()))
+
+
+def marker_of(group: int) -> str:
+    return MARKERS[group_shape(group)]
+
+
+def shortened(text: str, length: int = 34) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -18,7 +18,13 @@ from blindtune.store.written import Written
 from blindtune.tables.writing import write_table
 
 BEST_FILES = ("best_trial.json", "best_overrides.toml")
-SLOW_IMPORTS = ("matplotlib.figure", "matplotlib.backends.backend_agg", "optuna.importance", "markdown_it")
+SLOW_IMPORTS = (
+    "matplotlib.figure",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.backends.backend_svg",
+    "optuna.importance",
+    "markdown_it",
+)
 """What the final report needs, for whoever has time to import it earlier."""
 Files = Mapping[str, str | bytes]
 Say = Callable[[str], None]
@@ -92,11 +98,14 @@ def _replacements(folder: StudyFolder, record: Record, flawed: list[str]) -> Fil
 
 def _report_files(folder: StudyFolder, record: Record) -> dict[str, str | bytes]:
     blocks = report.blocks(record, folder)
-    pictures = {block.file: render(block) for block in blocks if isinstance(block, document.Picture)}
+    pictures = [(block, render(block)) for block in blocks if isinstance(block, document.Picture)]
     return {
-        **pictures,
-        "report.md": document.markdown(blocks, {name: name for name in pictures}),
-        "report.html": document.page(record.study_name, blocks, pictures),
+        **{picture.file: drawn.png for picture, drawn in pictures},
+        **{picture.vector_file: drawn.svg for picture, drawn in pictures},
+        "report.md": document.markdown(blocks, {picture.file: picture.file for picture, _ in pictures}),
+        "report.html": document.page(
+            record.study_name, blocks, {picture.file: drawn.svg for picture, drawn in pictures}
+        ),
     }
 
 

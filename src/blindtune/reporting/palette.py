@@ -1,0 +1,23 @@
+"""The colour and the shape of each group, which its number alone decides, in the figures and in map.html alike."""
+
+# The first six are Okabe and Ito's. The others were chosen to lie far from all the rest in CAM02-UCS, and farthest
+# from those of their own row, with normal vision and with simulated protanopia, deuteranopia and tritanopia.
+COLOURS = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#881144",
+    "#5522CC", "#FFBB99", "#442255", "#8888EE", "#995544", "#776688", "#551100",
+    "#88CC66", "#AA44EE", "#555500", "#00EEFF", "#113322", "#888844", "#006666",
+)  # fmt: skip
+COLOURS_PER_SHAPE = 7
+SHAPES = ("circle", "triangle", "square", "diamond", "cross")
+
+
+def group_colour(group: int) -> str:
+    return COLOURS[group % len(COLOURS)]
+
+
+def group_shape(group: int) -> str:
+    """Each row of colours has its shape, since colour alone tells few groups apart for a colour-blind reader.
+
+    The first 105 groups differ in colour or in shape.
+    """
+    return SHAPES[group // COLOURS_PER_SHAPE % len(SHAPES)]
