@@ -1,6 +1,7 @@
 """Pipeline mode: our time per run, the gain from more workers, how often a verdict is right, and the runs saved."""
 
 import argparse
+import itertools
 import subprocess
 import tempfile
 import time
@@ -85,36 +86,37 @@ NOISES = {
 }
 """Each has a standard deviation of 1 in a run on all rows."""
 CASES = [
-    ("repeats", "seed"),
+    *itertools.product(("time_blocks", "subsets", "repeats", "backend_holdout"), ("seed", "rows", "both")),
     ("time_blocks", "run"),
-    ("subsets", "run"),
-    ("time_blocks", "rows"),
-    ("subsets", "rows"),
-    ("time_blocks", "both"),
     ("repeats", "fixed"),
+    ("none", "both"),
 ]
 
 
-def noisy_study(scratch, mode, kind, gain, seed):
+def noisy_study(scratch, mode, kind, gain, seed, **settings):
     """Trial 0 has x = 0.2, and x above 0.6 gains. Gives the re-score, and the true lead of the trial that it tested."""
 
     def program(params, rows, run_seed):
         return gain * (params["x"] > 0.6) + NOISES[kind]((seed, params), rows, run_seed)
 
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        done = simulated.study(program, folder, {"x": 0.2}, folds__mode=mode, optimize__seed=seed)
+        done = simulated.study(program, folder, {"x": 0.2}, folds__mode=mode, optimize__seed=seed, **settings)
     return done.rescore, gain * (done.trials[done.rescore.challenger].params["x"] > 0.6)
 
 
 def verdicts(scratch):
+    """Under random search with 20 trials and three folds."""
     print_header("folds", "noise", "gain", "better", "unclear", "no_better", "intervals", "that cover the true lead")
     for mode, kind in CASES:
-        for gain in (0, 3):
-            found = [noisy_study(scratch, mode, kind, gain, seed) for seed in range(200)]
-            shares = (np.mean([own.verdict == name for own, _ in found]) for name in ("better", "unclear", "no_better"))
-            covered = [own.lead.low <= truth <= own.lead.high for own, truth in found if own.lead]
-            coverage = f"{np.mean(covered):.1%}" if covered else "-"
-            print_row(mode, kind, gain, *(f"{share:.1%}" for share in shares), len(covered), coverage)
+        for gain, seeds in ((0, 200), (3, 50)):
+            found = [noisy_study(scratch, mode, kind, gain, seed, optimize__sampler="random") for seed in range(seeds)]
+            print_row(mode, kind, gain, *verdict_shares(found))
+
+
+def verdict_shares(found):
+    shares = (np.mean([test.verdict == name for test, _ in found]) for name in ("better", "unclear", "no_better"))
+    covered = [test.lead.low <= truth <= test.lead.high for test, truth in found if test.lead]
+    return *(f"{share:.1%}" for share in shares), len(covered), f"{np.mean(covered):.1%}" if covered else "-"
 
 
 def bowl(params):

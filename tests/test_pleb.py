@@ -120,9 +120,9 @@ def test_the_output_keeps_plebs_columns_and_keys(run, shared):
         assert read_json(theirs / name).keys() <= read_json(ours / name).keys()
 
 
-def test_pleb_gets_fresh_folds_too(run):
+def test_pleb_gets_blocks_too(run):
     settings = {"objective.weights.n_bad": 9.0, "parameters.pqc_fdr_q.low": 0.04, "pipeline.probe": False}
     study = blindtune.run(run, settings=settings)
-    tables = sorted(study.path.glob("runs/trial_0001/fresh_0[0-7]/**/P_qc.csv"))
-    days = {tuple(row["mjd"] for row in read_csv(table)) for table in tables}
-    assert len(tables) == 8 and len(days) > 4 and set(map(len, days)) == {6}
+    tables = sorted(study.path.glob("runs/trial_0001/block_0[0-7]/**/P_qc.csv"))
+    days = [row["mjd"] for table in tables for row in read_csv(table)]
+    assert len(tables) == 8 and len(days) == len(set(days))

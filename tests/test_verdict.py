@@ -13,8 +13,8 @@ from blindtune.api.running import plan
 from blindtune.config.schema import Folds
 from blindtune.errors import FitFailed
 from blindtune.modes.pipeline.datasets import TableData
-from blindtune.modes.pipeline.folds import FINAL, TWINS, fresh_name, plan_removals
-from blindtune.modes.pipeline.lead import estimate
+from blindtune.modes.pipeline.folds import plan_removals
+from blindtune.modes.pipeline.lead import estimate_lead
 from blindtune.objective import Objective
 from blindtune.tables.table import Form
 
@@ -37,24 +37,27 @@ def simulate(tmp_path):
     return run
 
 
-def test_the_interval_of_independent_runs_is_students():
-    gaps = noise(1, size=8) + 1
-    lead, expected = estimate(gaps[:, None], 0, 19), stats.ttest_1samp(gaps, 0).confidence_interval()
-    assert (lead.low, lead.high) == pytest.approx(expected)
+@pytest.mark.parametrize(("design", "level"), [("seeds", 0.95), ("blocks", 1 - 0.05 / 19)])
+def test_the_interval_is_students_and_on_blocks_holds_for_all_rivals(design, level):
+    differences = noise(1, size=8) + 1
+    lead, expected = estimate_lead(differences, design, 19), stats.ttest_1samp(differences, 0)
+    assert (lead.low, lead.high) == pytest.approx(expected.confidence_interval(level))
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("repeats", "seed"), ("time_blocks", "run"), ("subsets", "rows")])
+@pytest.mark.parametrize(("mode", "kind"), [("repeats", "both"), ("time_blocks", "both"), ("subsets", "rows")])
 def test_noise_is_seldom_called_better_and_a_gain_mostly_is(tmp_path, mode, kind):
     def called_better(gain):
         return sum(noisy_study(tmp_path, mode, kind, gain, seed)[0].verdict == "better" for seed in range(20))
 
-    assert called_better(0) <= 2 and called_better(10 if kind == "rows" else 3) >= 17
+    assert called_better(0) <= 2 and called_better(10) >= 17
 
 
 @pytest.mark.parametrize("mode", ["repeats", "time_blocks", "none"])
 def test_a_program_that_ignores_seed_and_data_is_never_certified(simulate, mode):
     found = simulate(lambda params, *_: params["x"], mode).rescore
-    assert (found.verdict, found.lead) == ("unclear", None) and "folds" in found.doubt
+    assert (found.verdict, found.lead) == ("unclear", None) and (
+        "no folds" if mode == "none" else "tests nothing"
+    ) in found.doubt
 
 
 def test_noise_that_both_sides_share_cancels(simulate):
@@ -83,27 +86,47 @@ def test_a_fault_in_the_fresh_runs_gives_no_verdict(simulate, fault):
         metrics = {"m": 99 * params["x"] + noise(params, seed), "cost": 9.0 * (is_fresh and fault == "constraint")}
         return {"m": metrics["m"]} if is_fresh and fault == "metric" else metrics
 
-    found = simulate(program, objective__constraints={"max_cost": 1}).rescore
+    found = simulate(program, objective__constraints={"max_cost": 1}, pipeline__test_on="seeds").rescore
     assert found.verdict == "unclear" and ("constraint" if fault == "constraint" else "failed") in found.doubt
 
 
 @pytest.mark.parametrize(("gain", "verdict"), [(3, "unclear"), (300, "better")])
-def test_backends_give_nothing_fresh_so_the_lead_must_clear_more(tmp_path, gain, verdict):
+def test_few_backends_are_few_blocks_so_the_lead_must_clear_more(tmp_path, gain, verdict):
     def program(params, rows, seed):
         return gain * params["x"] + noise(params, rows.tolist())
 
     done = simulated.study(program, tmp_path, {"x": 0.0}, folds={"mode": "backend_holdout"}, search__prune=False)
-    assert (done.rescore.verdict, done.rescore.lead.n_folds, done.rescore.lead.in_rows) == (verdict, 4, True)
+    assert (done.rescore.verdict, done.rescore.lead.n_folds, done.rescore.lead.design) == (verdict, 4, "blocks")
 
 
-@pytest.mark.parametrize(("mode", "held_out"), [("time_blocks", 40), ("subsets", 24)])
-def test_fresh_folds_are_new_and_as_large_as_the_searchs(tmp_path, mode, held_out):
-    (tmp_path / "d.csv").write_text("mjd,y\n" + "".join(f"{day},1\n" for day in range(120)))
+@pytest.mark.parametrize("mode", ["time_blocks", "subsets", "repeats", "backend_holdout"])
+def test_blocks_part_the_rows_and_keep_times_and_backends_together(tmp_path, mode):
+    days, backends = np.arange(120) * 7 % 120, np.arange(120) % 11
+    (tmp_path / "d.csv").write_text("mjd,sys\n" + "".join(map("{},{}\n".format, days, backends)))
     _, removals = plan_removals(TableData(tmp_path / "d.csv", Form()), Folds(mode=mode), 0, "folds")
+    blocks = np.array([~removed for name, removed in removals.items() if name.startswith("block")])
     assert len({removed.tobytes() for removed in removals.values()}) == len(removals)
-    for number, twin in zip(FINAL, TWINS, strict=True):
-        own, other = removals[fresh_name(number)], removals[fresh_name(twin)]
-        assert (own.sum(), (own != other).sum()) == (held_out, 1)
+    assert len(blocks) == 8 and (blocks.sum(axis=0) == 1).all()
+    assert all(np.ptp(days[rows]) == 14 for rows in blocks) == (mode == "time_blocks")
+    assert (sum(len(set(backends[rows])) for rows in blocks) == 11) == (mode == "backend_holdout")
+
+
+def test_a_gain_that_needs_many_rows_is_not_thrown_away(simulate):
+    def program(params, rows, seed):
+        return params["x"] * (99 if len(rows) > 100 else -1) + noise(params, seed) / 9
+
+    done = simulate(program, "subsets")
+    assert done.rescore.verdict == "unclear" and done.winner.params["x"] > 0.8
+    assert simulate(program, "subsets", pipeline__test_on="seeds").rescore.verdict == "better"
+
+
+def test_data_that_cannot_be_cut_is_tested_on_seeds_and_says_so(tmp_path, inline, no_figures):
+    run = shell_study(tmp_path, "9 * x + u")
+    (tmp_path / "images").mkdir()
+    study = blindtune.run(
+        run, settings={"pipeline.data": str(tmp_path / "images"), "pipeline.command": [*COMMAND, "{data}"]}
+    )
+    assert study.summary["verdict"] == "better" and "for this data alone" in " ".join(study.record.notes)
 
 
 def test_a_lead_that_does_not_hold_leaves_the_users_settings_the_winner(tmp_path, inline, no_figures):
@@ -176,7 +199,7 @@ def test_an_outage_in_the_fresh_runs_is_mended_by_a_retry(tmp_path, inline, no_f
         "case $3 in */fresh_*) cat up >&2 || exit 1;; esac; " + (tmp_path / "job.sh").read_text()
     )
     study = blindtune.run(run)
-    assert study.summary["verdict"] == "unclear" and "a fresh run failed" in study.answer()[1]
+    assert study.summary["verdict"] == "unclear" and "a run of the final test failed" in study.answer()[1]
     (tmp_path / "up").touch()
     assert blindtune.resume(study.path, retry_failed=True).summary["verdict"] == "better"
 

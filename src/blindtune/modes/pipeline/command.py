@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,9 +15,10 @@ import numpy as np
 
 from blindtune.config.loader import Config
 from blindtune.config.parsing import flatten, set_dotted
-from blindtune.errors import listing, suggest
+from blindtune.errors import InputError, listing, suggest
 from blindtune.model import Params
 from blindtune.modes.pipeline.datasets import Dataset, TableData, TimData, pulsars_under
+from blindtune.modes.pipeline.final_test import why_untested
 from blindtune.modes.pipeline.folds import DATA_MODES, plan_removals
 from blindtune.modes.pipeline.inputs import takes_a_script
 from blindtune.modes.pipeline.program import Copies, Launch, Program, write_settings
@@ -43,6 +45,7 @@ class Command(Program):
         self._fallbacks = {name: own.nearest(None) for name, own in space.parameters.items()}
         self._stated = dict(flatten(self.base_settings)) | dict(flatten(config.section(Pipeline).defaults))
         self._fallbacks |= self._stated
+        self._used = set(PLACEHOLDER.findall(json.dumps([self._arguments, list(config.fixed.values())])))
         self._check(space)
         if self._data:
             self.inputs.track(self._data)
@@ -65,7 +68,7 @@ class Command(Program):
         if self._arguments[0] != "{python}":
             self.require_program(self._arguments[0], "pipeline.command")
 
-        used = set(PLACEHOLDER.findall(json.dumps([self._arguments, list(config.fixed.values())])))
+        used = self._used
         reduces = config.folds.mode in DATA_MODES
         if self._data is None and ("data" in used or reduces):
             raise config.error("pipeline.data", "{data} and folds need it. Name a table or a par/tim folder.")
@@ -86,10 +89,28 @@ class Command(Program):
             mentions = json.dumps([self._arguments, self.base_settings, config.fixed], default=str)
             named = chosen if isinstance(chosen, list) else [name for name in present if name in mentions]
             self.pulsars = named or present
-        if data is None or config.folds.mode not in DATA_MODES:
+        if data is None or "data" not in self._used:
             return Copies([], {})
+        if config.folds.mode in DATA_MODES:
+            return self._copies(data, self._read(data))
+        if why_untested(config) or config.section(Pipeline).test_on == "seeds":
+            return Copies([], {})
+        try:  # no fold needs it, so the data may be of any kind
+            dataset = self._read(data)
+            with tempfile.TemporaryDirectory() as scratch:
+                dataset.write_without(np.arange(len(dataset)) > 0, Path(scratch) / data.name)
+        except InputError:
+            self.notes.append(f"{data.name} cannot be cut into blocks of rows, so the verdict is for this data alone.")
+            return Copies([], {})
+        return self._copies(data, dataset)
+
+    def _read(self, data: Path) -> Dataset:
+        config = self.config
         form = Form(**config.section(Pipeline).form(), section="pipeline", expected=(config.folds.time_col,))
-        dataset: Dataset = TimData(data, self.pulsars) if data.is_dir() else TableData(data, form)
+        return TimData(data, self.pulsars) if data.is_dir() else TableData(data, form)
+
+    def _copies(self, data: Path, dataset: Dataset) -> Copies:
+        config = self.config
         labels, removals = plan_removals(dataset, config.folds, config.seed, config.folds_source)
         self.notes += dataset.notes
 

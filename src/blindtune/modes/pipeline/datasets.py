@@ -29,7 +29,7 @@ class Dataset(Protocol):
 class TableData:
     def __init__(self, path: Path, form: Form) -> None:
         self._path, self._table = path, read_table(path, form)
-        self.notes = [*self._table.remarks, f"Folds are cut from the {len(self):,} rows of {path.name}."]
+        self.notes = [*self._table.remarks, f"{path.name} has {len(self):,} rows."]
 
     def __len__(self) -> int:
         return len(self._table)

@@ -7,6 +7,8 @@ import numpy as np
 from blindtune.model import Metrics, Value
 
 Verdict = Literal["better", "unclear", "no_better"]
+Design = Literal["blocks", "seeds"]
+"""What sets the final test's pairs of runs apart: disjoint blocks of rows, each with a new seed, or the seed alone."""
 
 
 class Run(Value):
@@ -30,8 +32,8 @@ class Lead(Value):
     low: float
     high: float
     n_folds: int
-    in_rows: bool
-    """Whether the interval allows for the luck of the rows, which all folds share."""
+    design: Design | None = None
+    """Format 2 had none: it tested on new folds, which overlap."""
 
 
 class Rescore(Value):

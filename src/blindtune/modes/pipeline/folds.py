@@ -1,4 +1,4 @@
-"""Which rows each fold holds out."""
+"""Which rows each fold holds out, and which each block of the final test holds."""
 
 from dataclasses import dataclass
 
@@ -14,8 +14,10 @@ DATA_MODES = ("time_blocks", "backend_holdout", "subsets")
 """The fold modes that remove rows."""
 FRESH_MODES = ("time_blocks", "subsets", "repeats")
 """Those that can make new folds after the search."""
-FINAL, TWINS, HEAT = range(8), range(8, 16), range(16, 19)
-"""The fresh folds that give the verdict, a twin of each, and those that choose among the leaders."""
+PAIRS = 8
+"""The final test's pairs of runs."""
+PLAYOFF = range(16, 19)
+"""The fresh folds that choose among the leaders. Stored runs go by these numbers."""
 PIECES = 4
 """A fresh time fold holds out this many shorter blocks. Whole blocks, however shifted, give too few distinct folds."""
 FULL = "full"
@@ -35,36 +37,46 @@ def fresh_name(number: int) -> str:
     return f"fresh_{number:02}"
 
 
-def overlap(scheme: Folds, n_folds: int) -> float:
-    """The rows that a fold keeps, over those that it drops."""
-    if scheme.mode == "subsets":
-        return scheme.fraction / (1 - scheme.fraction)
-    return n_folds - 1 if scheme.mode in DATA_MODES else 0
+def block_name(number: int) -> str:
+    return f"block_{number:02}"
 
 
 def plan_removals(data: Dataset, scheme: Folds, seed: int, source: str) -> tuple[list[str], dict[str, np.ndarray]]:
     """The labels of the search's folds, and the rows that each copy of the data lacks, by its folder's name."""
-    if scheme.mode not in DATA_MODES:
-        return [], {}
-    folds = plan_folds(data, scheme, seed, source)
-    fresh = _fresh_folds(data, scheme, seed) if scheme.mode in FRESH_MODES else {}
+    folds = plan_folds(data, scheme, seed, source) if scheme.mode in DATA_MODES else []
+    fresh = _fresh_folds(data, scheme, seed) if folds and scheme.mode in FRESH_MODES else {}
     removals = {fold_name(n): fold.removed for n, fold in enumerate(folds)}
-    return [fold.label for fold in folds], removals | {fresh_name(n): removed for n, removed in fresh.items()}
+    removals |= {fresh_name(n): removed for n, removed in fresh.items()}
+    removals |= {block_name(n): ~rows for n, rows in enumerate(_blocks(data, scheme, seed))}
+    return [fold.label for fold in folds], removals
+
+
+def _blocks(data: Dataset, scheme: Folds, seed: int) -> list[np.ndarray]:
+    """Masks that part the rows. Rows that the folds take to belong together, by time or by backend, stay together."""
+    if scheme.mode == "backend_holdout":
+        _, backends, sizes = np.unique(data.backends(scheme.backend_col), return_inverse=True, return_counts=True)
+        blocks = np.zeros((min(PAIRS, len(sizes)), len(data)), bool)
+        for backend in np.argsort(-sizes, kind="stable"):
+            blocks[blocks.sum(axis=1).argmin()] |= backends == backend
+        return list(blocks)
+    if scheme.mode == "time_blocks":
+        order = np.argsort(data.times(scheme.time_col), kind="stable")
+    else:
+        order = np.random.default_rng(derive_seed(seed, "blocks")).permutation(len(data))
+    return [np.isin(np.arange(len(data)), rows) for rows in np.array_split(order, PAIRS) if len(rows)]
 
 
 def _fresh_folds(data: Dataset, scheme: Folds, seed: int) -> dict[int, np.ndarray]:
     count, random = len(data), np.random.default_rng(derive_seed(seed, "fresh folds"))
     in_time = np.argsort(data.times(scheme.time_col), kind="stable") if scheme.mode == "time_blocks" else None
     held_out = {}
-    for number in (*FINAL, *HEAT):
+    for number in PLAYOFF:
         if in_time is None:
             held_out[number] = random.permutation(count)[round(scheme.fraction * count) :]
         else:
             pieces = min(PIECES, count // scheme.n_splits)
             blocks = np.array_split(np.roll(in_time, random.integers(count)), pieces * scheme.n_splits)
             held_out[number] = np.concatenate([blocks[n] for n in random.permutation(len(blocks))[:pieces]])
-    # A twin keeps one row more.
-    held_out |= {twin: random.permutation(held_out[number])[1:] for number, twin in zip(FINAL, TWINS, strict=True)}
     return {number: np.isin(np.arange(count), rows) for number, rows in held_out.items()}
 
 

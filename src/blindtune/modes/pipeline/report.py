@@ -24,7 +24,7 @@ FOLDS = {
     "subsets": "on {n} random subsets of {fraction:.0%} of the rows",
     "repeats": "with {n} other seeds",
 }
-FRESH = {"time_blocks": "folds with shifted time blocks", "subsets": "new subsets", "repeats": "new seeds"}
+TESTS = {"blocks": "separate blocks of rows", "seeds": "new seeds", None: "folds"}
 
 
 class PipelineStory(Story):
@@ -88,11 +88,10 @@ class PipelineStory(Story):
         )
 
     def _lead_line(self, lead: Lead) -> str:
-        where = FRESH.get(self.record.section(Folds).mode, "folds of the search")
-        scope = "allowing for the number of trials and the rows that folds share" if lead.in_rows else "on this data"
+        where = TESTS[lead.design]
         return (
             f"On {lead.n_folds} {where}, its lead over the base config is {lead.mean:+.3g} "
-            f"(95% interval {lead.low:+.3g} to {lead.high:+.3g}, {scope})."
+            f"(95% interval {lead.low:+.3g} to {lead.high:+.3g})."
         )
 
     def _warnings(self) -> Iterator[str]:
@@ -195,9 +194,9 @@ class PipelineStory(Story):
         text = f"{program} was run with each setting on the full data"
         text += f", and again {reruns}; metrics are means over those reruns." if reruns else "."
         rescore = self._findings.rescore if self.complete else None
-        if rescore and rescore.lead and folds.mode in FRESH:
+        if rescore and rescore.lead:
             text += (
                 f" The best of the leading trials then met the base config on {rescore.lead.n_folds} "
-                f"{FRESH[folds.mode]}; the interval is Student's, on their paired differences."
+                f"{TESTS[rescore.lead.design]}; the interval is Student's, on their paired differences."
             )
         return text

@@ -12,10 +12,11 @@ from blindtune.contracts import Fits, all_in_order
 from blindtune.errors import FitFailed
 from blindtune.model import Measurement, Metrics, Params, Trial
 from blindtune.modes.pipeline.findings import Run
-from blindtune.modes.pipeline.folds import FULL, fold_name, fresh_name
+from blindtune.modes.pipeline.folds import FULL, PAIRS, block_name, fold_name, fresh_name
 from blindtune.modes.pipeline.program import Copies
 from blindtune.modes.pipeline.pulsar import qc
 from blindtune.modes.pipeline.run import run_program
+from blindtune.modes.pipeline.spec import Pipeline
 from blindtune.objective import Objective
 from blindtune.seeds import derive_seed
 from blindtune.space import Space
@@ -42,12 +43,15 @@ class Scorer:
         self._labels = copies.labels or list(map(str, repeats))
         self.full = self._part(FULL, "run", 0)
         self.folds = [self._part(fold_name(n), "run", n + 1 if repeats else 0) for n in range(len(self._labels))]
+        blocks = range(PAIRS) if config.section(Pipeline).test_on == "blocks" else ()
+        self.blocks = [self._part(block_name(n), "block run", n) for n in blocks if block_name(n) in copies.writers]
 
     def _part(self, name: str, *purpose: str | int) -> Part:
         copy = next((f"{FOLD_DATASETS}/{own}" for own in (name, FULL) if own in self._copies.writers), None)
         return Part(name, copy, derive_seed(self._config.seed, *purpose))
 
     def fresh(self, number: int) -> Part:
+        """A new seed, on a new fold if one was planned under that number, and else on all the data."""
         return self._part(fresh_name(number), "fresh run", number)
 
     async def run(self, fits: Fits, name: str, params: Params, part: Part) -> Run:

@@ -32,6 +32,7 @@ class Pipeline(Reading):
     timeout_s: float | None = Field(None, gt=0, le=1e7)
     probe: bool = True
     rescore: bool = True
+    test_on: Literal["blocks", "seeds"] = "blocks"
     flags: dict[str, str | dict[Literal["true", "false"], str]] = {}
     columns: Columns = Columns()
 
@@ -57,6 +58,7 @@ PIPELINE = Mode(
     defaults=_defaults,
     implied_by=("optimize.base_config_path", "pipeline"),
     paths=("pipeline.data",),
+    revisable=("pipeline.test_on",),
     prunes=True,
     preview_column="expected_score",
     columns=("run_dir",),

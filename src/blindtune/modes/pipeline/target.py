@@ -9,13 +9,15 @@ from blindtune.contracts import Fits, Outcome, Searched, Session, Target
 from blindtune.errors import suggest
 from blindtune.model import Measurement, Params, Trial
 from blindtune.modes.pipeline.command import Command
-from blindtune.modes.pipeline.findings import Drawn, Findings
+from blindtune.modes.pipeline.final_test import FinalTest
+from blindtune.modes.pipeline.findings import Drawn, Findings, Rescore
+from blindtune.modes.pipeline.folds import FRESH_MODES
+from blindtune.modes.pipeline.playoff import PLAYOFF_RUNS, play_off
 from blindtune.modes.pipeline.probes import inert_settings, matter_elsewhere
 from blindtune.modes.pipeline.program import Program
 from blindtune.modes.pipeline.pulsar import qc
 from blindtune.modes.pipeline.pulsar.pleb import Pleb
 from blindtune.modes.pipeline.racing import race
-from blindtune.modes.pipeline.rescore import Rescorer
 from blindtune.modes.pipeline.run import Site
 from blindtune.modes.pipeline.scoring import COMPLEXITY, Scorer, trial_name
 from blindtune.modes.pipeline.spec import Pipeline
@@ -38,7 +40,8 @@ class PipelineTarget(Target):
         self.space, self.objective = config.space.pinned(held), config.objective
         self._program: Program = Command(config, self.space) if self._own.command else Pleb(config)
         self._scorer = Scorer(config, self.space, self.objective, self._program.plan_copies(), folder)
-        self._rescorer = Rescorer(self._scorer, config.folds, self._own.rescore)
+        self._test = FinalTest(self._scorer, config)
+        self._playoff_runs = PLAYOFF_RUNS if self._own.rescore and config.folds.mode in FRESH_MODES else 0
 
         self.defaults = self._base_point()
         known = qc.DIRECTIONS | {COMPLEXITY: -1}
@@ -63,7 +66,7 @@ class PipelineTarget(Target):
         return self.space.locate(point)
 
     def planned_fits(self, n_trials: int) -> int:
-        return n_trials * (1 + len(self._scorer.folds)) + self._rescorer.most_runs
+        return n_trials * (1 + len(self._scorer.folds)) + self._playoff_runs + self._test.runs
 
     def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
         return self._program.inputs.changes(stored.fingerprint.inputs)
@@ -77,7 +80,12 @@ class PipelineTarget(Target):
     async def conclude(self, session: Session, search: Searched) -> Outcome:
         fits, scorer = session.fits, self._scorer
         session.begin("scoring the leaders afresh")
-        rescore = await self._rescorer.rescore(fits, search.trials)
+        base, n_rivals = search.trials[0], sum(trial.status != "failed" for trial in search.trials[1:])
+        challenger = await play_off(scorer, fits, search.trials, self._playoff_runs)
+        if challenger is not base:
+            rescore = await self._test.judge(fits, challenger, base, n_rivals)
+        else:
+            rescore = Rescore(verdict="no_better") if n_rivals else Rescore(doubt="no other setting gave a score")
         best = search.trials[0 if rescore.verdict == "no_better" else rescore.challenger]
 
         async def probe(name: str, point: Params, trial: Trial) -> bool:
