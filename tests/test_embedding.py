@@ -91,11 +91,14 @@ def test_a_mismatch_is_refused_by_name(study, tmp_path, settings, options, named
 def test_another_embedder_or_layout_is_refused_by_name(study, monkeypatch):
     out = study(FRAME.to_numpy(), mode="embedding", space=TWO, n_trials=1).path
     assert len(blindtune.resume(out, n_trials=2).trials) == 2
-    monkeypatch.setattr("blindtune.maps.target.UMAP_ROUTE", {"compatibility_layout": True})
     monkeypatch.setattr(
         "blindtune.api.fingerprint.version", lambda name: "9" if name == "umap-learn" else version(name)
     )
-    with pytest.raises(InputError, match=r"(?s)layout and backend changed.*version of umap-learn"):
+    assert blindtune.resume(out).summary["status"] == "complete"  # nothing is left to compute
+    with pytest.raises(InputError, match=r"version of umap-learn was .* and is now 9"):
+        blindtune.resume(out, n_trials=3)
+    monkeypatch.setattr("blindtune.maps.target.UMAP_ROUTE", {"compatibility_layout": True})
+    with pytest.raises(InputError, match="layout and backend changed"):
         blindtune.resume(out)
 
 

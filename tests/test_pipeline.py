@@ -1,6 +1,7 @@
 import json
 import shutil
 import tomllib
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -9,6 +10,7 @@ from helpers import cli, pipeline, read_csv, read_json, wait_for
 import blindtune
 from blindtune.api.starting import write_starter
 from blindtune.errors import InputError, StudyFailed
+from blindtune.reporting.optuna_export import importances
 
 pytestmark = pytest.mark.usefixtures("inline", "no_figures")
 
@@ -173,3 +175,24 @@ def test_resume_names_a_changed_file_and_follows_a_move(tmp_path, name):
         file.write("\n")
     with pytest.raises(InputError, match=f"{name} changed"):
         blindtune.resume(tmp_path / "b/out")
+
+
+def test_only_new_runs_need_the_libraries_that_the_study_began_with(tmp_path, monkeypatch):
+    run = pipeline(tmp_path, "report(m=x)", n_trials=2)
+    out = blindtune.run(run).path
+    monkeypatch.setattr("blindtune.api.fingerprint.version", lambda name: "99")
+    (out / "report.md").unlink()
+    assert blindtune.run(run).summary == blindtune.resume(out).summary == read_json(out / "summary.json")
+    assert (out / "report.md").exists()
+    with pytest.raises(InputError, match=r"version of numpy was .* and is now 99"):
+        blindtune.resume(out, n_trials=3)
+
+
+@pytest.mark.parametrize("used", "xy")
+def test_importances_follow_the_scores_and_a_swept_study_has_none(tmp_path, used):
+    space = {name: {"type": "float", "low": 0, "high": 1} for name in "xy"}
+    body, base = f"report(m=settings['{used}'])", {"x": 0.5, "y": 0.5}
+    record = blindtune.run(pipeline(tmp_path, body, space=space, base=base, n_trials=24, sampler="sobol")).record
+    assert importances(record)[used] > 0.7 and (tmp_path / "out/figure_importances.png").exists()
+    record.trials[-1] = replace(record.trials[-1], stage="sweep")
+    assert importances(record) == {}

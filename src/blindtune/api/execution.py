@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from blindtune.api.continuing import failure, taken_up, why_no_more, without_loss
-from blindtune.api.fingerprint import check_same_study, is_replayable, is_revised
+from blindtune.api.fingerprint import check_same_libraries, check_same_study, is_replayable, is_revised
 from blindtune.api.mending import mend
 from blindtune.api.plan import HeadStart, Plan
 from blindtune.api.study import Study
@@ -73,6 +73,7 @@ def _continue(plan: Plan, controls: Controls, stored: Record, template: Template
         if not folder.flawed(stored):
             say("This study is already finished.")
             return stored
+    check_same_libraries(stored, plan.record, folder)
     if not is_replayable(stored):
         say(
             f"blindtune {stored.versions['blindtune']} began this study, by a method that has since been "

@@ -14,6 +14,7 @@ from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Fingerprint, Record
 
 WITHOUT_EFFECT = ("jobs", "n_trials", "out_dir", "study_name", "keep_trial_runs", "write_best_config")
+LIBRARY = "version of "
 NAMED_DIFFERENCES = 8
 REMEDY = "\nUndo the change, use another --out, or add --fresh to `run` to move that study aside."
 
@@ -33,7 +34,7 @@ def fingerprint(config: Config, target: Target) -> Fingerprint:
     facts = _shaping(dict(flatten(described)), config.mode)
     facts["order of parameters"] = list(target.space.parameters)
     facts["order of walk.axes"] = list(config.run.walk.axes) if "walk" in described else []
-    facts |= {f"version of {name}": version(name) for name in target.libraries}
+    facts |= {LIBRARY + name: version(name) for name in target.libraries}
     return Fingerprint(
         json.loads(json.dumps(facts)), json.loads(json.dumps(target.inputs)), mode_named(config.mode).method
     )
@@ -75,6 +76,17 @@ def check_same_study(stored: Record, new: Record, target: Target, folder: StudyF
         raise InputError("\n  ".join([f"{folder.path} holds a different study:", *lines]) + REMEDY)
 
 
+def check_same_libraries(stored: Record, new: Record, folder: StudyFolder) -> None:
+    """Before new fits join stored ones. A study that has nothing left to compute does not need this."""
+    was, now = stored.fingerprint.facts, new.fingerprint.facts
+    changed = [key for key in was if key.startswith(LIBRARY) and was[key] != now.get(key, was[key])]
+    if changed and is_replayable(stored):
+        lines = [f"the {key} was {was[key]} and is now {now[key]}" for key in changed]
+        raise InputError(
+            "\n  ".join([f"{folder.path} needs new fits, but its libraries have changed:", *lines]) + REMEDY
+        )
+
+
 def _changed_facts(stored: Record, new: Record) -> list[str]:
     was, now = stored.fingerprint.facts, new.fingerprint.facts
     if is_replayable(stored):
@@ -84,7 +96,11 @@ def _changed_facts(stored: Record, new: Record) -> list[str]:
     else:  # nothing of an earlier method is replayed, so only what the user asked for has to match
         was, now = (_stated(record) | {"optimize.execution_mode": record.mode} for record in (stored, new))
     changed = (key for key in _shaping(was | now, new.mode) if was.get(key) != now.get(key))
-    return [f"{key} was {_shown(was.get(key))} and is now {_shown(now.get(key))}" for key in changed]
+    return [
+        f"{key} was {_shown(was.get(key))} and is now {_shown(now.get(key))}"
+        for key in changed
+        if not key.startswith(LIBRARY)
+    ]
 
 
 def _shown(value: Any) -> str:

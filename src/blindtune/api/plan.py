@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from blindtune.api.fingerprint import check_same_study, fingerprint, inherited_defaults, is_replayable, library_versions
+from blindtune.api.fingerprint import (
+    check_same_libraries,
+    check_same_study,
+    fingerprint,
+    inherited_defaults,
+    is_replayable,
+    library_versions,
+)
 from blindtune.api.origin import describe_origin
 from blindtune.config.loader import Config, Request, load
 from blindtune.config.mode import mode_named
@@ -44,6 +51,8 @@ class Plan:
         """The plan in words, after the checks that a run would make on its folder."""
         if not fresh and (stored := self.folder.load()):
             check_same_study(stored, self.record, self.target, self.folder)
+            if stored.status != "complete" or self.n_trials > stored.n_trials:
+                check_same_libraries(stored, self.record, self.folder)
         record, objective = self.record, self.target.objective
         terms = ", ".join(f"{name} ({weight:g})" for name, weight in objective.weights.items())
         return [

@@ -13,7 +13,7 @@ from blindtune.optuna_terms import quiet_optuna, to_optuna
 from blindtune.space import Space
 from blindtune.store.record import Record
 
-FEWEST_TRIALS = 4
+FEWEST_TRIALS = 12
 
 
 def _space(record: Record) -> Space:
@@ -48,13 +48,17 @@ def _study(record: Record, trials: Sequence[Trial], storage: Any = None) -> Any:
 
 
 def importances(record: Record) -> dict[str, float]:
-    """Largest first. Sweeps are left out, as they vary only some settings, and only on the best maps."""
+    """Largest first, by PED-ANOVA (Watanabe, Bansal and Hutter 2023). Empty where it would not tell the truth.
+
+    It compares the settings of the best trials with those of all. A sweep varies only some settings, and only on the
+    best trials' fits, so a study with one has no importances. Nor has one with a single setting or with few trials.
+    """
+    trials = [trial for trial in record.trials if trial.status == "ok"]
+    names = [name for name in tuned(record) if sum(name in trial.point for trial in trials) >= FEWEST_TRIALS]
+    if record.n_searched < len(record.trials) or len(names) < 2 or len({trial.score for trial in trials}) < 2:
+        return {}
     import optuna
 
-    trials = [trial for trial in record.trials if trial.status == "ok" and trial.stage == "search"]
-    names = [name for name in tuned(record) if sum(name in trial.point for trial in trials) >= FEWEST_TRIALS]
-    if not names or len({trial.score for trial in trials}) < 2:
-        return {}
     with quiet_optuna():
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
         shares = optuna.importance.get_param_importances(_study(record, trials), evaluator=evaluator, params=names)

@@ -25,8 +25,9 @@ def search_pictures(record: Record) -> Iterator[Picture]:
     yield Picture("progress", "Each trial's score, and the best so far.", partial(_progress, record))
     if tuned(record):
         yield Picture("settings", "The score against each setting.", partial(_settings, record))
-        caption = "Which settings mattered in the search (Optuna's PED-ANOVA). With few trials this is rough."
-        yield Picture("importances", caption, partial(_importances, record))
+    if record.status == "complete" and (shares := importances(record)):
+        caption = "How much each setting mattered, as shares of 1 (Optuna's PED-ANOVA). With few trials this is rough."
+        yield Picture("importances", caption, partial(_importances, shares))
 
 
 def front_picture(record: Record) -> Picture:
@@ -108,14 +109,10 @@ def _setting(axes: Any, record: Record, name: str) -> None:
     axes.set_xlabel(name)
 
 
-def _importances(record: Record, figure: Any) -> None:
-    shares = dict(itertools.islice(importances(record).items(), MOST_PANELS))
-    figure.set_size_inches(7, 0.9 + 0.3 * max(len(shares), 1))
+def _importances(all_shares: dict[str, float], figure: Any) -> None:
+    shares = dict(itertools.islice(all_shares.items(), MOST_PANELS))
+    figure.set_size_inches(7, 0.9 + 0.3 * len(shares))
     axes = figure.subplots()
-    if not shares:
-        axes.text(0.5, 0.5, "Too few finished trials to tell.", ha="center")
-        axes.set_axis_off()
-        return
     axes.bar_label(axes.barh(list(shares), list(shares.values()), color=BLUE), fmt="%.2f", padding=3)
     axes.invert_yaxis()
     axes.set(xlabel="importance", xlim=(0, 1.08))
