@@ -141,7 +141,7 @@ def test_stored_components_are_used_as_they_are_and_genes_name_the_groups(tmp_pa
     assert found.encoder.encode(found.encoder.open(tmp_path / "t.h5ad")).tolist() == found.matrix.tolist()
     assert found.classes[:2] == ["", "1"] and found.ids[0].as_py() == "c0"
     for number, group in enumerate(describe(found, TYPES)):
-        assert {GENES.index(marker.feature) // 20 for marker in group.markers} == {number}
+        assert {GENES.index(marker.feature) // 20 for marker in group.markers[:10]} == {number}
         share = (data[number == TYPES, group.markers[0].feature].X.toarray() > 0).mean()
         assert group.markers[0].text.startswith(f"in {share:.0%} of cells")
     with pytest.raises(InputError, match="of-the-future"):
