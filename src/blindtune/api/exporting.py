@@ -1,6 +1,7 @@
 """A copy of a study's input with the results added."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,10 @@ from blindtune.features.spec import Data
 from blindtune.files import replacing
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 from blindtune.store.record import Record
-from blindtune.tables.annotated import loaded
-from blindtune.tables.frames import from_pandas
+from blindtune.tables.annotated import write_h5ad
 from blindtune.tables.keeping import load_table
 from blindtune.tables.numbers import Numbers, is_text
+from blindtune.tables.reader import as_input_error
 from blindtune.tables.table import Table
 from blindtune.tables.writing import write_table
 
@@ -42,12 +43,12 @@ def export(folder: StudyFolder, record: Record, results: pa.Table, to: Path) -> 
         raise InputError(f"{table.source} has {len(table):,} rows, and the study {len(results):,}. Run it anew.")
     annotated = path if path and path.suffix.lower() == ".h5ad" else None
     if to.suffix == ".h5ad":
-        adata = _anndata().read_h5ad(annotated) if annotated else _as_anndata(table, results, record.section(Data))
+        adata = _read_h5ad(annotated) if annotated else _as_anndata(table, results, record.section(Data))
         annotate(adata, results.to_pandas().iloc[:, 1:], KEY)
         with replacing(to) as scratch:
-            adata.write_h5ad(scratch)
+            write_h5ad(adata, scratch)
         return
-    columns = _cells(_obs(annotated, table) if annotated else table, record.section(Data), to.suffix == ".csv")
+    columns = _cells(_obs(table) if annotated else table, record.section(Data), to.suffix == ".csv")
     columns = columns or {results.column_names[0]: results.column(0)}
     names = results.column_names[1:]
     while columns.keys() & set(names):
@@ -76,12 +77,15 @@ def _anndata() -> Any:
     return anndata
 
 
-def _obs(path: Path, table: Table) -> Table:
-    import h5py
+def _read_h5ad(path: Path) -> Any:
+    anndata = _anndata()
+    with as_input_error(f"{path}: this version of anndata cannot read all of it. Upgrade it, or export to .csv"):
+        return anndata.read_h5ad(path)
 
-    with h5py.File(path) as file:
-        obs = loaded(file["obs"])
-    return from_pandas(obs.rename_axis("obs_names"), table.source, table.form)
+
+def _obs(table: Table) -> Table:
+    kept = (table.index, *table.annotations)
+    return replace(table, columns={name: cells for name, cells in table.columns.items() if name in kept})
 
 
 def _as_anndata(table: Table, results: pa.Table, data: Data) -> Any:
@@ -95,12 +99,19 @@ def _as_anndata(table: Table, results: pa.Table, data: Data) -> Any:
     if table.counts:
         from scipy.sparse import csr_matrix
 
-        return _anndata().AnnData(csr_matrix(table.counts.matrix), frame, pd.DataFrame(index=table.counts.genes))
-    named = [table.find(own) for own in (data.id, data.label, table.index, *data.exclude) if own]
-    numbers = frame.drop(columns=list(filter(None, named))).select_dtypes("number")
-    obs = frame.drop(columns=numbers.columns)
-    texts = obs.select_dtypes(exclude=["number", "bool"]).map(str, na_action="ignore").astype("category")
-    return _anndata().AnnData(numbers.to_numpy(np.float64), obs.assign(**texts), pd.DataFrame(index=numbers.columns))
+        obs = _storable(frame)
+        return _anndata().AnnData(csr_matrix(table.counts.matrix), obs, pd.DataFrame(index=table.counts.genes))
+    named = [table.find(own) for own in (data.id, data.label, table.index, *data.exclude, *table.annotations) if own]
+    numbers = frame.drop(columns=list(filter(None, named))).select_dtypes("number", exclude="timedelta")
+    obs = _storable(frame.drop(columns=numbers.columns))
+    return _anndata().AnnData(numbers.to_numpy(np.float64), obs, pd.DataFrame(index=numbers.columns))
+
+
+def _storable(obs: Any) -> Any:
+    """An .h5ad holds numbers, flags and categories. Whatever else, such as a date or a list, becomes text."""
+    others = [name for name, kind in obs.dtypes.items() if kind.kind not in "biuf"]
+    obs = obs.assign(**{name: obs[name].map(str, na_action="ignore").astype("category") for name in others})
+    return obs.rename(columns=lambda name: name.replace("/", "_"))  # HDF5 would take it for a path
 
 
 def _cells(table: Table, data: Data, as_written: bool) -> dict[str, pa.ChunkedArray]:

@@ -104,7 +104,7 @@ class Genes(Value):
         return []
 
     def encode(self, table: Table) -> np.ndarray:
-        counts = table.counts
+        counts = table.scaled or table.counts
         absent = sorted({*self.genes} - {*(counts.genes if counts else ())})
         if counts is None or len(absent) > len(self.genes) / 4:
             raise InputError(f"{table.source}: it lacks {len(absent):,} of the study's genes: {listing(absent)}.")

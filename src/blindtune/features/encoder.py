@@ -20,12 +20,14 @@ from blindtune.tables.numbers import Numbers
 from blindtune.tables.spec import Reading
 from blindtune.tables.table import Table
 
-READING_KEYS = (*Reading.model_fields, "layer", "missing_values")
+READING_KEYS = (*Reading.model_fields, "layer", "compensate", "missing_values")
 
 
 class Encoder(Value):
     data: Data
     coding: Columns | Genes | Texts = Field(discriminator="family")
+    study_format: int = 2
+    """Before format 3, FCS files were not compensated, and an AnnData's antibodies counted as genes."""
 
     @classmethod
     def of_numbers(
@@ -53,7 +55,10 @@ class Encoder(Value):
         except ValueError as error:
             problem = error.errors()[0]  # type: ignore[attr-defined]
             raise InputError(f"data.{problem['loc'][0]}: {problem['msg']}, not {problem['input']!r}.") from None
-        return open_table(source, data, self.coding.expected)
+        reading = {"counts": isinstance(self.coding, Genes), "new_rows": True}
+        if self.study_format < 3:
+            reading |= {"compensate": False, "genes_only": False}
+        return open_table(source, data, self.coding.expected, **reading)
 
     def encode(self, table: Table) -> np.ndarray:
         """A row like those of `Features.matrix` for each row of the table; NaN where it cannot be used."""

@@ -74,7 +74,7 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
         )
     # New rows are read from the same part of their file.
     data = data.model_copy(update={"obsm": table.form.obsm, "layer": table.form.layer})
-    encoder = Encoder(data=data, coding=encoded.coding)
+    encoder = Encoder(data=data, coding=encoded.coding, study_format=3)
     return Features(
         matrix[first] if repeats else matrix,
         encoded.names,
@@ -102,7 +102,7 @@ def _encode(
         return encode_texts(table, table.require(data.text, "data.text"), data.text_model, embedder)
     if table.counts and not table.reduced:
         embedder.say(f"Preparing the counts of {len(table):,} cells and {len(table.counts.genes):,} genes.")
-        return encode_counts(table, table.counts, data), None
+        return encode_counts(table, table.scaled or table.counts, data), None
     return encode_table(table, data, reserved), None
 
 
@@ -114,8 +114,9 @@ def _reserved(table: Table, data: Data) -> dict[str, str]:
         "label": ("the label", filter(None, [data.label])),
         "id": ("the id", filter(None, [data.id])),
     }
-    own = dict.fromkeys(table.bookkeeping, "a time or an event number") | {table.index or "": "the index"}
-    return {name: why for name, why in own.items() if name not in data.columns} | {
+    by_format = dict.fromkeys(table.bookkeeping, "the instrument's bookkeeping") | {table.index or "": "the index"}
+    by_format |= dict.fromkeys(table.annotations, "in obs")
+    return {name: why for name, why in by_format.items() if name not in data.columns} | {
         table.require(name, f"data.{key}"): why for key, (why, names) in stated.items() for name in names
     }
 

@@ -17,10 +17,14 @@ from blindtune.tables.reader import from_memory, read_table
 from blindtune.tables.table import Form, Table
 
 
-def open_table(source: Any, data: Data, expected: Sequence[str] = ()) -> Table:
-    """`source` is a path, or a table in memory. `expected` are more columns that it should have."""
+def open_table(source: Any, data: Data, expected: Sequence[str] = (), **reading: Any) -> Table:
+    """`source` is a path, or a table in memory. `expected` are more columns that it should have.
+
+    `reading` holds fields of `Form` that take the place of what `data` says.
+    """
     named = (data.id, data.label, data.text, *data.columns, *data.exclude, *data.errors.values(), *expected)
     form = Form(**data.form(), layer=data.layer, keep_empty_rows=True, expected=tuple(filter(None, named)))
+    form = replace(form, **{"counts": data.takes_counts, "compensate": data.compensate} | reading)
     table = read_table(Path(source), form) if isinstance(source, str | os.PathLike) else from_memory(source, form)
     if not (markers := data.missing_values):
         return table

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from blindtune.tables.spec import Reading
 
@@ -12,6 +12,8 @@ Metric = Literal[
 ]  # fmt: skip
 UNSCALED_METRICS = ("cosine", "correlation", "braycurtis", "hamming", "jaccard")
 """Centring the columns would change what these mean."""
+COLUMNWISE_METRICS = ("canberra", "braycurtis", "hamming", "jaccard")
+"""These compare what two rows have of each column, and mean nothing on principal components."""
 
 
 class Data(Reading):
@@ -22,6 +24,9 @@ class Data(Reading):
     text: str | None = None
     text_model: str = "Xenova/all-MiniLM-L6-v2"
     layer: str | None = None
+    counts: bool | None = None
+    min_counts: int | None = Field(None, ge=0)
+    compensate: bool = True
     columns: list[str] = []
     exclude: list[str] = []
     scaling: Literal["standard", "robust", "none"] | None = None
@@ -30,6 +35,11 @@ class Data(Reading):
     missing: Literal["nearest", "drop", "median", "error"] = "nearest"
     missing_values: list[str | float] | None = None
     errors: dict[str, str] = {}
+
+    @property
+    def takes_counts(self) -> bool | None:
+        """Whether the columns are prepared as counts; None leaves that to their values."""
+        return False if self.counts is None and self.metric in COLUMNWISE_METRICS else self.counts
 
     @model_validator(mode="after")
     def _one_table(self) -> Self:

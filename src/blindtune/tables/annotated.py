@@ -1,6 +1,6 @@
-"""Matrices of cells by genes: AnnData, 10x folders and sparse matrices."""
+"""AnnData, from a file or from memory: which of its parts give the features, and which the expression."""
 
-from collections import Counter
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,175 +8,178 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from blindtune.errors import InputError, suggest
+from blindtune.errors import InputError, listing, suggest
 from blindtune.limits import check_shape, check_sparse
 from blindtune.tables.frames import arrow_column, from_array, from_arrow
-from blindtune.tables.table import Counts, Form, Table, numbered
+from blindtune.tables.matrices import as_csr, gene_expression, with_matrix
+from blindtune.tables.table import Counts, Form, Table, plain_name
 
-WIDE = 100
-"""A matrix with fewer columns is an ordinary table, such as a panel of proteins."""
-
-
-def loaded(element: Any) -> Any:
-    """A part of an AnnData, from a file or from memory."""
-    import h5py
-    from anndata.io import read_elem
-
-    return read_elem(element) if isinstance(element, h5py.Group | h5py.Dataset) else element
-
-
-def index_of(frame: Any) -> list[str]:
-    """Reads no other column, since one of them may be in an encoding that anndata does not know."""
-    return list(map(str, frame.index if hasattr(frame, "iloc") else loaded(frame[frame.attrs["_index"]])))
-
-
-def unique_names(names: list[str]) -> list[str]:
-    """Gene symbols repeat; the second becomes NAME-1, as in scanpy."""
-    seen: Counter[str] = Counter()
-    unique = []
-    for name in names:
-        unique.append(f"{name}-{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return unique
-
-
-def as_csr(matrix: Any) -> Any:
-    """A dense matrix in a file is read a part at a time."""
-    from scipy import sparse
-
-    if hasattr(matrix, "attrs") and not hasattr(matrix, "shape"):
-        matrix = loaded(matrix)
-    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
-    if sparse.issparse(matrix):
-        return sparse.csr_array(matrix, dtype=np.float32)
-    parts = (np.asarray(matrix[start : start + 1_000], np.float32) for start in range(0, matrix.shape[0], 1_000))
-    return sparse.vstack(list(map(sparse.csr_array, parts)), "csr")
-
-
-def layer_of(parts: Any, layer: str) -> tuple[Any, list[str]]:
-    return as_csr(parts["X"] if layer == "X" else parts["layers"][layer]), unique_names(index_of(parts["var"]))
-
-
-def tenx_file(folder: Path, *endings: str) -> Path:
-    found = [path for path in sorted(folder.iterdir()) if path.name.removesuffix(".gz").endswith(endings)]
-    if len(found) != 1:
-        raise ValueError(f"it holds {len(found)} files named {endings[0]}, and a 10x folder holds one")
-    return found[0]
-
-
-def read_matrix(path: str | Path, layer: str) -> tuple[Any, list[str]]:
-    """The counts in an .h5ad, a 10x folder or an .npz, and the names of their columns."""
-    from scipy import io, sparse
-
-    if Path(path).is_dir():
-        import pandas as pd
-
-        listed = tenx_file(Path(path), "features.tsv", "genes.tsv")
-        genes = pd.read_csv(listed, sep="\t", header=None, dtype=str, keep_default_na=False)
-        # Antibodies and guides share the matrix, on scales of their own.
-        wanted = (genes[2] == "Gene Expression").to_numpy() if 2 in genes else np.ones(len(genes), bool)
-        matrix = as_csr(io.mmread(tenx_file(Path(path), "matrix.mtx"), spmatrix=False).T)
-        if wanted.any() and not wanted.all():
-            matrix, genes = matrix[:, wanted], genes[wanted]
-        return matrix, unique_names(genes[1 if 1 in genes else 0].tolist())
-    if Path(path).suffix.lower() == ".npz":
-        matrix = as_csr(sparse.load_npz(path))
-        return matrix, numbered(matrix.shape[1])
-    import h5py
-
-    with h5py.File(path) as file:
-        return layer_of(file, layer)
+INDEX = "obs_names"
+CORRECTED = re.compile(r"harmony|scvi|scanvi|totalvi|scanorama|mnn|combat|(?<!un)(corrected|integrated)", re.IGNORECASE)
+"""Names of `obsm` entries from which batch effects have been removed."""
+PICTURE = re.compile(r"umap|tsne|draw_graph|spatial", re.IGNORECASE)
+Elements = dict[str, Any]
+"""Parts of an AnnData by name. Those of a file are not read yet."""
 
 
 def read_h5ad(path: Path, form: Form) -> Table:
     import h5py
 
     with h5py.File(path) as file:
-        return _annotated(file, str(path), form)
+        return _annotated(dict(file), dict(file["raw"]) if _is_group(file.get("raw")) else {}, str(path), form)
 
 
 def from_anndata(data: Any, source: str, form: Form) -> Table:
     parts = {name: getattr(data, name) for name in ("X", "obs", "var", "obsm", "layers")}
-    return _annotated({name: part for name, part in parts.items() if part is not None}, source, form)
+    raw = {} if data.raw is None else {"X": data.raw.X, "var": data.raw.var}
+    return _annotated({name: part for name, part in parts.items() if part is not None}, raw, source, form)
 
 
-def read_10x(path: Path, form: Form) -> Table:
-    import pandas as pd
-    from scipy import io
+def write_h5ad(data: Any, path: Path) -> None:
+    """Files that were written under pandas 3 hold nullable strings, which anndata writes back only when told to."""
+    import anndata
 
-    genes, cells, values = io.mminfo(tenx_file(path, "matrix.mtx"))[:3]
-    check_sparse(str(path), cells, genes, values)
-    barcodes = pd.read_csv(tenx_file(path, "barcodes.tsv"), sep="\t", header=None, dtype=str)[0]
-    table = Table(str(path), {"barcode": arrow_column(barcodes)}, form, index="barcode")
-    return _with_matrix(table, *read_matrix(path, "X"))
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(path)
 
 
-def read_npz(path: Path, form: Form) -> Table:
-    with np.load(path) as archive:
-        if "format" not in archive:
-            raise InputError(f"{path}: it holds no sparse matrix. Write it with scipy.sparse.save_npz, or as .npy.")
-        rows, columns = archive["shape"]
-    check_sparse(str(path), int(rows), int(columns), 0)
-    return _with_matrix(Table(str(path), {}, form), *read_matrix(path, "X"))
-
-
-def from_sparse(matrix: Any, source: str, form: Form) -> Table:
-    check_sparse(source, matrix.shape[0], matrix.shape[1], matrix.nnz)
-    return _with_matrix(Table(source, {}, form), as_csr(matrix), numbered(matrix.shape[1]))
-
-
-def _annotated(parts: Any, source: str, form: Form) -> Table:
-    """The observation names, the `obs` columns that the user names, an `obsm` entry if one is used, and the counts."""
-    obsm, layer = _choose(parts, source, form)
-    known = Table(source, dict.fromkeys(map(str, parts["obs"])))
-    columns = {name: arrow_column(loaded(parts["obs"][name])) for name in filter(None, map(known.find, form.expected))}
-    cells = pa.table({"obs_names": arrow_column(index_of(parts["obs"]))} | columns)
-    table = replace(from_arrow(cells, source, replace(form, obsm=obsm, layer=layer)), index="obs_names")
+def _annotated(parts: Elements, raw: Elements, source: str, form: Form) -> Table:
+    entries = _members(parts.get("obsm", {}))
+    layers = {"X": (parts["X"], parts["var"])} if "X" in parts else {}
+    layers |= {name: (matrix, parts["var"]) for name, matrix in _members(parts.get("layers", {})).items()}
+    layers |= {"raw": (raw["X"], raw["var"])} if "X" in raw and "raw" not in layers else {}
+    obsm, layer = _choose(entries, list(layers), source, form)
+    table = _observations(parts["obs"], source, replace(form, obsm=obsm, layer=layer))
     if obsm:
-        check_shape(source, *_size(parts["obsm"][obsm])[:2])
-        values = loaded(parts["obsm"][obsm])
-        reduced = from_array(np.asarray(values.toarray() if hasattr(values, "toarray") else values), source, form)
-        remark = f"The features are obsm[{obsm!r}], as stored." + ' data.layer = "X" takes the matrix.' * ("X" in parts)
-        table = replace(table, columns=table.columns | reduced.columns, reduced=True, remarks=(remark,))
-    if layer is None:
-        return table
-    check_sparse(source, *_size(parts["X"] if layer == "X" else parts["layers"][layer]))
-    return _with_matrix(table, *layer_of(parts, layer))
+        table = _with_entry(table, entries[obsm])
+    expression, remarks = layer, list[str]()
+    if layer is not None:
+        counts, remarks = _read_layer(*layers[layer], source, form)
+        table = with_matrix(table, counts)
+        if table.counts and counts.is_scaled and (found := _unscaled(layers, layer, source, form)):
+            expression, table = found[0], replace(table, counts=found[1], scaled=None if obsm else counts)
+            remarks.append(f"{layer} holds scaled values, so the marker genes come from {expression}.")
+    if obsm:
+        remarks.insert(0, f"The features are obsm[{obsm!r}], as stored.")
+    for key, names in (("obsm", entries.keys() - {obsm}), ("layer", layers.keys() - {expression, layer})):
+        if names:
+            remarks.append(f"Not used, unless {form.section}.{key} names one: {listing(sorted(names))}.")
+    if obsm and layer:
+        remarks.append(f'{form.section}.layer = "{layer}" takes the features from the genes.')
+    return replace(table, remarks=(*table.remarks, *remarks))
 
 
-def _choose(parts: Any, source: str, form: Form) -> tuple[str | None, str | None]:
+def _choose(entries: Elements, layers: list[str], source: str, form: Form) -> tuple[str | None, str | None]:
     """The `obsm` entry that gives the features, if any, and the layer that gives them or else the marker genes."""
-    entries, layers = list(parts.get("obsm", ())), [*["X"] * ("X" in parts), *filter(None, parts.get("layers", ()))]
-    for key, name, known in (("obsm", form.obsm, entries), ("layer", form.layer, layers)):
+    obsm, layer = form.obsm, form.layer
+    if form.new_rows and obsm:  # either the study's entry or its genes can place them
+        if obsm not in entries and layers:
+            return None, layer if layer in layers else layers[0]
+        layer = layer if layer in layers else None
+    for key, name, known in (("obsm", obsm, list(entries)), ("layer", layer, layers)):
         if name is not None and name not in known:
             raise InputError(f"{source}: {form.section}.{key}: there is no {name!r}. {suggest(name, known)}")
-    layer = form.layer or next(iter(layers), None)
-    if form.obsm or form.layer:
-        return form.obsm, layer
-    if "X_pca" in entries:
-        return "X_pca", layer
-    # Two or three columns are a picture or a position, not a summary of the genes.
-    if len(entries) == 1 and (layer is None or _size(parts["obsm"][entries[0]])[1] > 3):
-        return entries[0], layer
-    if layer is None:
+    if not (obsm or layer or (layers and form.counts is not None)):
+        obsm = _usual_entry(entries, bool(layers), source, form)
+    if not (obsm or layers):
         raise InputError(f"{source}: it has no X, so {form.section}.obsm must name an entry. {suggest('', entries)}")
-    return None, layer
+    return obsm, layer or next(iter(layers), None)
+
+
+def _usual_entry(entries: Elements, has_genes: bool, source: str, form: Form) -> str | None:
+    # Two or three columns are a picture or a position, not a summary of the genes.
+    summaries = [name for name, entry in entries.items() if _size(entry)[1] > 3 and not PICTURE.search(name)]
+    corrected = list(filter(CORRECTED.search, summaries))
+    if len(corrected) > 1:
+        raise InputError(
+            f"{source}: several entries of obsm are corrected ({listing(corrected)}). Set {form.section}.obsm to one."
+        )
+    if corrected or "X_pca" in entries:
+        return next(iter(corrected), "X_pca")
+    return next(iter(entries)) if len(entries) == 1 and (summaries or not has_genes) else None
+
+
+def _observations(obs: Any, source: str, form: Form) -> Table:
+    """The names of the cells, and every column of `obs` that this version of anndata can read."""
+    index, elements = _frame(obs)
+    columns, unreadable, expected = {INDEX: arrow_column(index)}, [], set(map(plain_name, form.expected))
+    for name, element in elements.items():
+        try:
+            columns.setdefault(name.strip(), arrow_column(_loaded(element)))
+        except Exception:  # anndata does not export its error for an unknown encoding
+            if plain_name(name) in expected:
+                raise
+            unreadable.append(name)
+    table = from_arrow(pa.table(columns), source, form)
+    remarks = (
+        (f"Columns of obs that this version of anndata cannot read: {listing(unreadable)}.",) if unreadable else ()
+    )
+    return replace(table, index=INDEX, annotations=tuple(table.columns)[1:], remarks=remarks)
+
+
+def _with_entry(table: Table, entry: Any) -> Table:
+    check_shape(table.source, *_size(entry)[:2])
+    values = _loaded(entry)
+    values = np.asanyarray(values.toarray() if hasattr(values, "toarray") else values)
+    columns = from_array(values, table.source, table.form).columns
+    annotations = tuple(name for name in table.annotations if name not in columns)
+    return replace(table, columns=table.columns | columns, annotations=annotations, reduced=True)
+
+
+def _read_layer(matrix: Any, var: Any, source: str, form: Form) -> tuple[Counts, list[str]]:
+    check_sparse(source, *_size(matrix))
+    genes, columns = _frame(var)
+    types = columns.get("feature_types", columns.get("feature_type", ())) if form.genes_only else ()
+    matrix = as_csr(_loaded(matrix) if _is_group(matrix) else matrix)
+    return gene_expression(matrix, genes, list(map(str, _loaded(types))))
+
+
+def _unscaled(layers: Elements, scaled: str, source: str, form: Form) -> tuple[str, Counts] | None:
+    """Scanpy's users keep the expression in `raw` when they scale X, or else in a layer."""
+    for name in sorted(layers.keys() - {scaled}, key=lambda name: (name != "raw", "count" not in name, name)):
+        if not (counts := _read_layer(*layers[name], source, form)[0]).is_scaled:
+            return name, counts
+    return None
+
+
+def _is_group(element: Any) -> bool:
+    import h5py
+
+    return isinstance(element, h5py.Group)
+
+
+def _loaded(element: Any) -> Any:
+    import h5py
+    from anndata.io import read_elem
+
+    return read_elem(element) if isinstance(element, h5py.Group | h5py.Dataset) else element
+
+
+def _members(mapping: Any) -> Elements:
+    """From anndata 0.14 on, a file may number the members of a group, and list their names beside them."""
+    for listed, prefix in (("dict:keys", "item"), ("df:columns", "column")):
+        if _is_group(mapping) and listed in mapping:
+            return {str(name): mapping[f"{prefix}_{place}"] for place, name in enumerate(_loaded(mapping[listed]))}
+    return {str(name): member for name, member in mapping.items() if name is not None}
+
+
+def _frame(frame: Any) -> tuple[list[str], Elements]:
+    """The index, and the columns unread: one of them may be in an encoding that anndata does not know."""
+    if not _is_group(frame) or "__categories" in frame:  # in memory, or as anndata 0.7 and earlier wrote it
+        import pandas as pd
+
+        frame = pd.DataFrame(_loaded(frame))
+        return list(map(str, frame.index)), _members(frame)
+    columns = _members(frame)
+    index = columns.pop(frame.attrs["_index"] if "_index" in frame.attrs else list(columns)[frame.attrs["df:index"]])
+    order = frame.attrs.get("column-order", columns)
+    return list(map(str, _loaded(index))), {name: columns.get(name, index) for name in order}
 
 
 def _size(element: Any) -> tuple[int, int, int]:
-    """Rows, columns and stored values, without reading them. A frame in a file states none."""
+    """Rows, columns and stored values, without reading them. A frame in a file may state no rows."""
     attributes = getattr(element, "attrs", {})
     if "shape" in attributes:
         return int(attributes["shape"][0]), int(attributes["shape"][1]), element["data"].size
-    rows, columns = getattr(element, "shape", (0, len(attributes.get("column-order", ()))))[:2]
-    return rows, columns, getattr(element, "nnz", 0)
-
-
-def _with_matrix(table: Table, matrix: Any, genes: list[str]) -> Table:
-    if len(genes) != matrix.shape[1] or (table.columns and len(table) != matrix.shape[0]):
-        raise InputError(
-            f"{table.source}: the matrix of {matrix.shape} does not match the names of its cells and genes."
-        )
-    if len(genes) >= WIDE or table.reduced:
-        return replace(table, counts=Counts(matrix, genes) if genes else None)
-    return replace(table, columns=table.columns | from_array(matrix.toarray(), table.source, table.form, genes).columns)
+    shape = getattr(element, "shape", attributes.get("df:shape", (0, len(attributes.get("column-order", ())))))
+    return int(shape[0]), int(np.prod(shape[1:])), getattr(element, "nnz", 0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from blindtune.errors import InputError
 from blindtune.limits import MAX_TEXT_BYTES
+from blindtune.tables.annotated import write_h5ad
 from blindtune.tables.reader import READERS
 from blindtune.tables.table import Table
 from blindtune.tables.workbooks import choose_sheet, read_sheets
@@ -22,7 +23,7 @@ def copy_without(table: Table, path: Path, removed: np.ndarray, destination: Pat
     elif suffix == ".h5ad":
         import anndata
 
-        anndata.read_h5ad(path)[~removed].write_h5ad(destination)
+        write_h5ad(anndata.read_h5ad(path)[~removed], destination)
     elif suffix in (".parquet", ".pq"):
         import pyarrow.parquet
 

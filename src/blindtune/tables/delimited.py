@@ -49,7 +49,8 @@ def read_delimited(path: Path, form: Form) -> Table:
         columns, first_lines, line_counts = body.rows(form.keep_empty_rows)
     except (_BadLine, pa.ArrowInvalid) as error:
         raise InputError(f"{source}: {error}") from None
-    return without_repeated_header(Table(source, columns, form, first_lines, line_counts, start.remarks))
+    table = Table(source, columns, form, first_lines, line_counts, start.remarks, units=start.units)
+    return without_repeated_header(table)
 
 
 def _without_comments(text: str) -> tuple[str, int]:

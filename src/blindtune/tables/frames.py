@@ -18,6 +18,8 @@ def arrow_column(values: Any) -> pa.ChunkedArray:
         values = values.astype(dtype.newbyteorder("="))
     if hasattr(values, "sparse"):
         values = values.sparse.to_dense()
+    if np.ma.isMaskedArray(values) and values.dtype.kind in "OU":
+        values = values.tolist()
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -31,6 +31,7 @@ class Start:
     first_row: int
     """The index of the first row below the header."""
     remarks: tuple[str, ...]
+    units: dict[str, str] = field(default_factory=dict)
 
 
 def find_start(rows: list[Row], form: Form, source: str) -> Start:
@@ -47,12 +48,14 @@ def find_start(rows: list[Row], form: Form, source: str) -> Start:
         names = numbered(shape.width)
         return Start(names, top, (*remarks, f"No header: the columns are named {names[0]} to {names[-1]}."))
 
-    header, last = shape.fit_width(first, source), used[titles]
+    header, last, units = shape.fit_width(first, source), used[titles], Row()
     if below and shape.is_second_header(header, below):
+        units = [] if _spans_columns(header) else below[0]
         header, remark = _joined(header, below[0])
         last, remarks = used[titles + 1], [*remarks, remark]
     last += last + 1 < len(rows) and bool(RULER.fullmatch("".join(rows[last + 1])))
-    return Start(column_names(header, source), last + 1, tuple(remarks))
+    names = column_names(header, source)
+    return Start(names, last + 1, tuple(remarks), dict(zip(names, units, strict=False)))
 
 
 def _joined(upper: Row, lower: Row) -> tuple[Row, str]:

@@ -14,22 +14,19 @@ from blindtune.tables.table import Counts, Form, Table
 from blindtune.tables.writing import write_table
 
 KEY = b"blindtune"
+MATRICES = {"counts": ".npz", "scaled": ".scaled.npz"}
 
 
 def save_table(table: Table, path: Path) -> None:
-    if table.counts:
-        from scipy import sparse
+    from scipy import sparse
 
-        with replacing(path.with_suffix(".npz")) as scratch, scratch.open("wb") as file:
-            sparse.save_npz(file, table.counts.matrix, compressed=False)
-    about = [
-        table.index,
-        table.reduced,
-        table.remarks,
-        table.form.obsm,
-        table.form.layer,
-        table.counts and table.counts.genes,
-    ]
+    about = {name: getattr(table, name) for name in ("index", "reduced", "remarks", "annotations", "units")}
+    about |= {"obsm": table.form.obsm, "layer": table.form.layer}
+    for name, ending in MATRICES.items():
+        if counts := getattr(table, name):
+            about[name] = counts.genes
+            with replacing(path.with_suffix(ending)) as scratch, scratch.open("wb") as file:
+                sparse.save_npz(file, counts.matrix, compressed=False)
     write_table(path, pa.table(table.columns, metadata={KEY: json.dumps(about)}))
 
 
@@ -54,13 +51,18 @@ def load_index(path: Path) -> Any:
 
 
 def load_table(path: Path) -> Table:
+    from scipy import sparse
+
     cells = pyarrow.parquet.read_table(path)
     table = from_arrow(cells, "the data", Form())
     if KEY not in (cells.schema.metadata or ()):  # format 1
         return table
-    index, reduced, remarks, obsm, layer, genes = json.loads(cells.schema.metadata[KEY])
-    if genes:
-        from scipy import sparse
-
-        table = replace(table, counts=Counts(sparse.load_npz(path.with_suffix(".npz")), genes))
-    return replace(table, form=Form(obsm=obsm, layer=layer), index=index, reduced=reduced, remarks=tuple(remarks))
+    about = json.loads(cells.schema.metadata[KEY])
+    if isinstance(about, list):  # format 2
+        about = dict(zip(("index", "reduced", "remarks", "obsm", "layer", "counts"), about, strict=True))
+    for name, ending in MATRICES.items():
+        if genes := about.get(name):
+            about[name] = Counts(sparse.load_npz(path.with_suffix(ending)), genes)
+    about |= {name: tuple(about.get(name, ())) for name in ("remarks", "annotations")}
+    form = Form(obsm=about.pop("obsm"), layer=about.pop("layer"))
+    return replace(table, form=form, **about)

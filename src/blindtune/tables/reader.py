@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from blindtune.errors import InputError
 from blindtune.limits import check_shape
-from blindtune.tables import annotated, instruments
+from blindtune.tables import annotated, catalogues, cytometry, matrices, tenx
 from blindtune.tables.delimited import read_delimited
 from blindtune.tables.frames import arrow_column, from_array, from_arrow, from_pandas
 from blindtune.tables.table import Form, Table
@@ -21,7 +21,7 @@ from blindtune.tables.workbooks import read_workbook
 TEXT = "text"
 """The one column of a list of texts."""
 EXTRAS = {"anndata": "anndata", "h5py": "anndata", "astropy": "astro", "flowio": "cytometry"}
-OTHER_FORMATS = (".json", ".jsonl", ".feather", ".h5", ".hdf5", ".loom", ".mtx", ".pkl", ".rds", ".zip")
+OTHER_FORMATS = (".json", ".jsonl", ".feather", ".hdf5", ".loom", ".mtx", ".pkl", ".rds", ".zip")
 
 
 def _npy(path: Path, form: Form) -> Table:
@@ -43,22 +43,25 @@ Reader = tuple[Callable[[Path, Form], Table], tuple[str, ...]]
 READERS: dict[str, Reader] = {
     **dict.fromkeys((".parquet", ".pq"), (_parquet, ())),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (read_workbook, ("python-calamine",))),
-    **dict.fromkeys(instruments.CATALOGUES, (instruments.read_catalogue, ("astropy",))),
+    **dict.fromkeys((".fits", ".fit", ".fts"), (catalogues.read_fits, ("astropy",))),
+    **dict.fromkeys((".vot", ".votable", ".xml"), (catalogues.read_votable, ("astropy",))),
+    ".ecsv": (catalogues.read_ecsv, ("astropy",)),
     ".npy": (_npy, ()),
-    ".npz": (annotated.read_npz, ()),
+    ".npz": (matrices.read_npz, ()),
     ".h5ad": (annotated.read_h5ad, ("anndata",)),
-    ".fcs": (instruments.read_fcs, ("flowio",)),
+    ".h5": (tenx.read_h5, ()),
+    ".fcs": (cytometry.read_fcs, ("flowio",)),
 }
 
 
 def read_table(path: Path, form: Form) -> Table:
-    ending = instruments.ending(path)
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix
     if ending in OTHER_FORMATS:
         raise InputError(f"{path}: not a table that can be read. Use CSV, TSV, a 10x folder or {', '.join(READERS)}.")
     if not path.is_dir() and ending not in READERS:
         return replace(read_delimited(path, form), libraries=("chardet",))
-    reader, libraries = (annotated.read_10x, ()) if path.is_dir() else READERS[ending]
-    with _as_input_error(f"{path}: cannot read it as {'a 10x folder' if path.is_dir() else ending}"):
+    reader, libraries = (tenx.read_folder, ()) if path.is_dir() else READERS[ending]
+    with as_input_error(f"{path}: cannot read it as {'a 10x folder' if path.is_dir() else ending}"):
         return replace(reader(path, form), libraries=libraries)
 
 
@@ -67,7 +70,7 @@ def from_memory(data: Any, form: Form) -> Table:
     from scipy import sparse
 
     source = "the data"
-    with _as_input_error(f"The data, a {type(data).__name__}, is not a table"):
+    with as_input_error(f"The data, a {type(data).__name__}, is not a table"):
         if isinstance(data, Table):
             return replace(data, form=replace(form, obsm=data.form.obsm, layer=data.form.layer))
         if isinstance(data, pd.Series):
@@ -75,13 +78,17 @@ def from_memory(data: Any, form: Form) -> Table:
         if isinstance(data, pd.DataFrame):
             return from_pandas(data, source, form)
         if sparse.issparse(data):
-            return annotated.from_sparse(data, source, form)
+            return matrices.from_sparse(data, source, form)
         if hasattr(data, "obsm"):
             return annotated.from_anndata(data, source, form)
+        if hasattr(data, "colnames"):
+            return catalogues.from_astropy(data, source, form)
         if isinstance(data, pa.Table) or hasattr(data, "get_columns"):  # Polars
             return from_arrow(pa.table(data), source, form)
         if is_texts(data):
             return from_arrow(pa.table({TEXT: arrow_column(list(data))}), source, form)
+        if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
+            data = np.ma.stack(data)
         return from_array(np.asanyarray(data), source, form)
 
 
@@ -92,7 +99,7 @@ def is_texts(data: Any) -> bool:
 
 
 @contextmanager
-def _as_input_error(problem: str) -> Iterator[None]:
+def as_input_error(problem: str) -> Iterator[None]:
     """Each library has errors of its own for a file that it cannot read, and few of them are documented."""
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -14,8 +14,9 @@ class Reading(Section):
     delimiter: str | None = Field(None, pattern=r"^[\t !#-~]$")
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
-    sheet: str | None = None
+    sheet: str | int | None = None
     obsm: str | None = None
 
     def form(self) -> Json:
-        return self.model_dump(include=set(Reading.model_fields))
+        sheet = None if self.sheet is None else str(self.sheet)
+        return self.model_dump(include=set(Reading.model_fields)) | {"sheet": sheet}

@@ -1,5 +1,7 @@
 """A table as it was read: cells not yet interpreted, and where each row came from."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -23,6 +25,13 @@ class Form:
     sheet: str | None = None
     obsm: str | None = None
     layer: str | None = None
+    counts: bool | None = None
+    """Whether a matrix holds counts. If not, it becomes ordinary columns."""
+    compensate: bool = True
+    genes_only: bool = True
+    """Whether an AnnData's antibodies and other feature types are left out."""
+    new_rows: bool = False
+    """Whether `obsm` and `layer` are a study's choices, of which a new file needs only one."""
     keep_empty_rows: bool = False
     """Whether a line of nothing but delimiters is a row. A blank line never is."""
     section: str = "data"
@@ -37,6 +46,11 @@ class Counts:
 
     matrix: "csr_array"
     genes: list[str]
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether the genes were centred, so that a value above 0 no longer means that a cell has the gene."""
+        return bool((self.matrix.data < 0).any())
 
 
 @dataclass(frozen=True)
@@ -53,8 +67,14 @@ class Table:
     reduced: bool = False
     """Whether the columns `column_1`, ... are an embedding, as AnnData's `obsm` holds them."""
     counts: Counts | None = None
+    """The expression. It is scaled only where the source holds no other."""
+    scaled: Counts | None = None
+    """The scaled matrix that gives the features, where `counts` comes from another part of the source."""
     bookkeeping: tuple[str, ...] = ()
-    """Columns that the format uses to time or number its rows."""
+    """Columns that an instrument adds about its own working, such as the time of an event."""
+    annotations: tuple[str, ...] = ()
+    """Columns that the format keeps apart from the measurements, as AnnData does in `obs`."""
+    units: dict[str, str] = field(default_factory=dict)
     libraries: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -85,6 +105,16 @@ class Table:
 
 def numbered(count: int) -> list[str]:
     return [f"column_{number}" for number in range(1, count + 1)]
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Genes and channels may repeat a name. The second becomes NAME-1, as in scanpy."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        unique.append(f"{name}-{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return unique
 
 
 def plain_name(name: str) -> str:

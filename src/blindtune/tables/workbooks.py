@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from blindtune.errors import InputError, suggest
+from blindtune.errors import InputError, listing, suggest
 from blindtune.limits import MAX_TEXT_BYTES, check_shape
 from blindtune.tables.header import HEAD_ROWS, find_start, without_repeated_header
 from blindtune.tables.table import Form, Table
@@ -18,14 +18,17 @@ Sheet = list[list[Any]]
 
 def read_workbook(path: Path, form: Form) -> Table:
     source, sheets = str(path), read_sheets(path)
-    rows = [list(map(_text, row)) for row in sheets[choose_sheet(sheets, form, source)]]
+    chosen = choose_sheet(sheets, form, source)
+    rows = [list(map(_text, row)) for row in sheets[chosen]]
     start = find_start(rows[:HEAD_ROWS], form, source)
     kept = [n for n in range(start.first_row, len(rows)) if form.keep_empty_rows or any(rows[n])]
     columns = {
         name: pa.chunked_array([[rows[n][own] for n in kept]], pa.string()) for own, name in enumerate(start.names)
     }
     lines = np.array(kept, int) + 1
-    return without_repeated_header(Table(source, columns, form, lines, np.ones_like(lines), start.remarks))
+    unused = [name for name, sheet in sheets.items() if sheet and name != chosen]
+    remarks = (f"Read sheet {chosen}. Not used: {listing(unused)}.",) * bool(unused) + start.remarks
+    return without_repeated_header(Table(source, columns, form, lines, np.ones_like(lines), remarks, units=start.units))
 
 
 def read_sheets(path: Path) -> dict[str, Sheet]:
