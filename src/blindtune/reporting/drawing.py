@@ -103,5 +103,5 @@ def marker_of(group: int) -> str:
     return MARKERS[group_shape(group)]
 
 
-def shortened(text: str, length: int = 34) -> str:
+def shortened(text: str, length: int = 40) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
