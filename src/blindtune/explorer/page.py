@@ -1,93 +1,113 @@
 """The page's content, and the one file that holds it with its scripts."""
 
+import json
 from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution
-from itertools import zip_longest
 from pathlib import Path
 from string import Template
-from typing import NamedTuple
 
 import numpy as np
 
-from blindtune.explorer.shades import Shade, feature_shades, label_shade, packed, source_of
-from blindtune.features.describing import Description
+from blindtune.explorer.legend import Legend, Level, listed_levels, marker_shades
+from blindtune.explorer.packing import Packed, cell_texts, pack_cells, pack_numbers
+from blindtune.explorer.shades import Offer, Shade, class_shade, feature_shades, ramp_shade, shade_titles
 from blindtune.features.extract import Features
 from blindtune.model import Value
-from blindtune.reporting.palette import COLOURS, group_colour
+from blindtune.reporting.drawing import shortened
+from blindtune.reporting.palette import DISTINCT_GROUPS, group_colour, group_shape
 
+SCRIPTS = ("data", "edits", "hints", "plot", "panels", "selection", "start")
+"""They are joined in this order into one module, so each sees the names of all."""
 MOST_ROWS = 100_000
 MOST_BYTES = 9_500_000
 """Of content. With plotly.js the file stays under 15 MB."""
-MOST_FEATURES = 100
-FEATURE_BYTES = 4_000_000
-TEXT_LENGTH = 300
+ROW_BYTES = 6_500_000
+"""Of that, for the ids, the texts, the places and the groups of the rows. Columns and markers get what is left."""
+PLACE_BYTES = 24
+"""What a row takes besides its id and its text."""
+SHORTEST_CUT = 300
+MOST_LEFT_OUT = 20_000
 KEPT_OF_GROUP = 200
 """However much a table is thinned, these rows of each group come before all others."""
 
 
-class Grouping(NamedTuple):
-    title: str
-    labels: np.ndarray
-    """Of the distinct rows."""
-    descriptions: Sequence[Description]
-    """By group number. That of a number without rows is never shown."""
-    separated: Sequence[bool | None] = ()
-    """By group number: whether a test showed it to be apart from its nearest neighbour; None if none was made."""
-    p_values: Sequence[float | None] = ()
-    """By group number: that of the test."""
-
-
-class Legend(NamedTuple):
-    levels: Sequence[Grouping]
-    """The coarsest first."""
-    recommended: int
-    """Its place among the levels."""
-    confidence: np.ndarray
-    verdict: str = ""
-    """A sentence on how sure the groups are."""
-    edits: str = ""
-    """The study's edits.toml, to which the page adds."""
-
-
-class Group(Value):
-    colour: str
-    size: int
-    name: str
-    markers: list[tuple[str, str, str]]
-    """The feature, what is said of it, and the title of the shade that would show it."""
-
-
 class Content(Value):
-    """What map.js reads. The rows stand in the order in which they are worth drawing."""
+    """What scripts/data.js reads. The rows stand in the order in which they are worth drawing."""
 
-    total: int
+    title: str
+    verdict: str
+    edits: str
+    usable_rows: int
+    input_rows: int
     id_name: str
+    has_id: bool
+    """Whether the ids are a column of the input, and not the numbers of its rows."""
     ids: list[str]
-    rows: str
-    x: str
-    y: str
+    left_out: Packed
+    """The ids of rows that the study did not use."""
+    rows: Packed
+    x: Packed
+    y: Packed
     texts: list[str] | None
+    cut_at: int | None
+    """The length to which longer texts were cut, if there were any."""
     shades: list[Shade]
-    levels: list[list[Group]]
-    """The groups of the first shades."""
+    levels: list[Level]
+    """They are the first shades."""
     recommended: int
-    palette: Sequence[str] = COLOURS
+    symbols: list[tuple[str, str]] = [(group_colour(group), group_shape(group)) for group in range(DISTINCT_GROUPS)]
 
 
 def map_page(features: Features, points: np.ndarray, legend: Legend | None = None, title: str = "") -> str:
     """`points` has two coordinates for each distinct row. `title` is the study's name."""
-    rows = _by_priority(features, legend)[:MOST_ROWS]
-    while len((content := _json(_content(features, points, legend, rows))).encode()) > MOST_BYTES and len(rows) > 1:
-        rows = rows[: int(0.9 * len(rows) * MOST_BYTES / len(content.encode())) or 1]
+    content, folder = _content(features, points, legend, title), Path(__file__).parent
     # Importing plotly would take longer than all of this.
     plotly = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-    page, style, script = (Path(__file__).with_name(f"map.{own}").read_text("utf-8") for own in ("html", "css", "js"))
-    return Template(page).substitute(style=style, script=script, content=content, plotly=plotly.read_text("utf-8"))
+    return Template((folder / "map.html").read_text("utf-8")).substitute(
+        style=(folder / "map.css").read_text("utf-8"),
+        script="\n".join((folder / f"scripts/{name}.js").read_text("utf-8") for name in SCRIPTS),
+        content=_escaped(content.model_dump_json()),
+        plotly=plotly.read_text("utf-8"),
+    )
 
 
-def _json(content: Content) -> str:
+def _escaped(json_text: str) -> str:
     """No text can end the script element that holds it."""
-    return content.model_dump_json().replace("<", "\\u003c")
+    return json_text.replace("<", "\\u003c")
+
+
+def _size(json_text: str) -> int:
+    return len(_escaped(json_text).encode())
+
+
+def _content(features: Features, points: np.ndarray, legend: Legend | None, title: str) -> Content:
+    rows = _by_priority(features, legend)[:MOST_ROWS]
+    ids, (texts, cut_at) = cell_texts(features.ids.take(rows)), _texts(features, rows)
+    count = _rows_that_fit(ids, texts)
+    rows, distinct = rows[:count], features.origin[rows[:count]]
+    levels = listed_levels(legend, features.origin, shade_titles(features)) if legend else []
+    content = Content(
+        title=title,
+        verdict=legend.verdict if legend else "",
+        edits=legend.edits if legend else "",
+        usable_rows=np.sum(features.origin >= 0),
+        input_rows=len(features.origin),
+        id_name=features.id_name,
+        has_id=bool(features.encoder.data.id or features.table.index),
+        ids=ids[:count],
+        left_out=pack_cells(features.ids.take(np.flatnonzero(features.origin < 0)[:MOST_LEFT_OUT])),
+        rows=pack_numbers(rows),
+        x=pack_numbers(points[distinct, 0].astype(float)),
+        y=pack_numbers(points[distinct, 1].astype(float)),
+        texts=texts and texts[:count],
+        cut_at=cut_at,
+        shades=list(_result_shades(features, legend, rows)),
+        levels=levels,
+        recommended=legend.recommended if legend else 0,
+    )
+    offers = feature_shades(features, rows, marker_shades(levels, legend.recommended) if legend else [])
+    shades = _within(MOST_BYTES - _size(content.model_dump_json()), offers)
+    return content.model_copy(update={"shades": content.shades + shades})
 
 
 def _by_priority(features: Features, legend: Legend | None) -> np.ndarray:
@@ -103,54 +123,45 @@ def _by_priority(features: Features, legend: Legend | None) -> np.ndarray:
     return rows[np.argsort(np.minimum(ranks, KEPT_OF_GROUP), kind="stable")]
 
 
-def _content(features: Features, points: np.ndarray, legend: Legend | None, rows: np.ndarray) -> Content:
-    own, levels, sources = features.origin[rows], legend.levels if legend else [], source_of(features)
-    shades = [Shade(title=level.title, values=packed(level.labels[own]), names=[]) for level in levels]
-    shades += [Shade(title="confidence", values=packed(legend.confidence[own]))] if legend else []
-    shades += [label_shade(features.classes, rows)] if features.classes else []
-    markers = list(dict.fromkeys(sources.get(name, name) for name in _markers(legend))) if legend else []
-    return Content(
-        total=np.sum(features.origin >= 0),
-        id_name=features.id_name,
-        ids=["" if cell is None else str(cell) for cell in features.ids.take(rows).to_pylist()],
-        rows=packed(rows),
-        x=packed(points[own, 0]),
-        y=packed(points[own, 1]),
-        texts=features.texts and [_cut(features.texts[row]) for row in own],
-        shades=shades + list(_within_room(feature_shades(features, rows, markers, MOST_FEATURES))),
-        levels=[_groups(level, points, features.origin, sources) for level in levels],
-        recommended=legend.recommended if legend else 0,
-    )
+def _texts(features: Features, rows: np.ndarray) -> tuple[list[str] | None, int | None]:
+    """The rows' texts, and the length to which they were cut: the greatest at which all rows fit, within a half."""
+    if not (column := features.encoder.data.text):
+        return None, None
+    texts = cell_texts(features.table.columns[features.table.require(column, "data.text")].take(rows))
+    lengths, sizes = np.array([(len(text), len(text.encode())) for text in texts]).T
+    cut_at, room = lengths.max(), 0.9 * ROW_BYTES - 2 * PLACE_BYTES * len(rows)
+    while cut_at > SHORTEST_CUT and sizes @ np.minimum(1, cut_at / lengths.clip(1)) > room:
+        cut_at = max(cut_at // 2, SHORTEST_CUT)
+    return [shortened(text, cut_at) for text in texts], None if cut_at == lengths.max() else cut_at
 
 
-def _within_room(shades: Iterator[Shade]) -> Iterator[Shade]:
-    room = FEATURE_BYTES
-    for shade in shades:
-        if (room := room - len(shade.values)) < 0:
-            return
-        yield shade
+def _rows_that_fit(ids: Sequence[str], texts: Sequence[str] | None) -> int:
+    written = map(str.__add__, ids, texts) if texts else ids
+    sizes = [PLACE_BYTES + _size(json.dumps(text, ensure_ascii=False)) for text in written]
+    return max(1, int(np.searchsorted(np.cumsum(sizes), ROW_BYTES)))
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= TEXT_LENGTH else text[: TEXT_LENGTH - 1] + "…"
+def _result_shades(features: Features, legend: Legend | None, rows: np.ndarray) -> Iterator[Shade]:
+    if legend:
+        for level in legend.levels:
+            yield Shade(title=level.title, kind="level", codes=pack_numbers(level.labels[features.origin[rows]]))
+        yield ramp_shade("confidence", "result", legend.confidence[features.origin[rows]].round(3)).with_cells()
+    if features.classes:
+        yield class_shade("label", "result", [features.classes[row] for row in rows])
 
 
-def _markers(legend: Legend) -> list[str]:
-    """Every group's first, then every group's second, and so on."""
-    groups = [own for level in (legend.levels[legend.recommended], *legend.levels) for own in level.descriptions]
-    return [marker.feature for rank in zip_longest(*(own.markers for own in groups)) for marker in rank if marker]
-
-
-def _groups(level: Grouping, points: np.ndarray, origin: np.ndarray, sources: dict[str, str]) -> list[Group]:
-    sizes = np.bincount(level.labels[origin[origin >= 0]] + 1)[1:]
-    return [
-        Group(
-            colour=colour,
-            size=size,
-            name=description.name,
-            markers=[(own.feature, own.text, sources.get(own.feature, own.feature)) for own in description.markers],
-        )
-        for colour, size, description in zip(
-            map(group_colour, range(len(sizes))), sizes, level.descriptions, strict=True
-        )
-    ]
+def _within(room: int, offers: Iterator[Offer]) -> list[Shade]:
+    """As many shades as fit into half of the room. Their cells, which take far more, then fill it in order."""
+    taken, used = [], 0
+    for offer in offers:
+        if used + (size := _size(offer.shade.model_dump_json())) > room / 2:
+            break
+        taken.append(offer)
+        used += size
+    shades = [offer.shade for offer in taken]
+    for place, offer in enumerate(taken):
+        shade = offer.with_cells()
+        if (used := used + (len(shade.cells.data) if shade.cells else 0)) > room:
+            break
+        shades[place] = shade
+    return shades

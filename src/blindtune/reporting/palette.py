@@ -1,5 +1,7 @@
 """The colour and the shape of each group, which its number alone decides, in the figures and in map.html alike."""
 
+import math
+
 # The first six are Okabe and Ito's. The others were chosen to lie far from all the rest in CAM02-UCS, and farthest
 # from those of their own row, with normal vision and with simulated protanopia, deuteranopia and tritanopia.
 COLOURS = (
@@ -9,6 +11,8 @@ COLOURS = (
 )  # fmt: skip
 COLOURS_PER_SHAPE = 7
 SHAPES = ("circle", "triangle", "square", "diamond", "cross")
+DISTINCT_GROUPS = math.lcm(len(COLOURS), COLOURS_PER_SHAPE * len(SHAPES))
+"""After this many groups, the pairs of a colour and a shape repeat."""
 
 
 def group_colour(group: int) -> str:
@@ -16,8 +20,5 @@ def group_colour(group: int) -> str:
 
 
 def group_shape(group: int) -> str:
-    """Each row of colours has its shape, since colour alone tells few groups apart for a colour-blind reader.
-
-    The first 105 groups differ in colour or in shape.
-    """
+    """Each row of colours has its shape, since colour alone tells few groups apart for a colour-blind reader."""
     return SHAPES[group // COLOURS_PER_SHAPE % len(SHAPES)]

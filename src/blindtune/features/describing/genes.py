@@ -27,7 +27,7 @@ class GeneVariables(Variables):
     def __init__(self, counts: Counts, sample: Sample) -> None:
         cells = counts.matrix[sample.rows]
         self.names, self.values = counts.genes, logged(cells, usual_depth(cells))
-        self.has_shares = not (cells.data < 0).any()  # in scaled values, 0 is the mean
+        self.has_shares = not Counts(cells, counts.genes).is_scaled
 
     def effects(self, contrast: Contrast) -> np.ndarray:
         """Cohen's d of the log counts."""

@@ -155,6 +155,7 @@ class EmbeddingTarget(MapTarget):
         ids = id_column(features.id_name, features.ids)
         drawn = Drawn(classes=self._class_codes() if features.classes else None)
         points = extend_map(flat(embedding), self._fitted, anchors)
+        title = self.config.run.optimize.study_name or Path(features.table.source).name
         return Outcome(
             best.trial_id,
             Findings(script=umap_script(settings, self._seed(0), self.widest)),
@@ -163,7 +164,7 @@ class EmbeddingTarget(MapTarget):
                 "map.csv": map_table(features.id_name, features.ids, features.origin, points),
                 IDS: pa.table(ids),
             },
-            texts={"map.html": map_page(features, points)},
+            texts={"map.html": map_page(features, points, title=title)},
             values={
                 ROWS: rows,
                 FIGURE_DATA: drawn,
