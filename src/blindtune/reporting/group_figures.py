@@ -93,11 +93,12 @@ def _heat_map(profiles: Profiles, labels: dict[int, str], figure: Any) -> None:
 
 def _dot_plot(profiles: Profiles, labels: dict[int, str], figure: Any) -> None:
     assert profiles.shares is not None
-    axes, (rows, columns) = _grid(profiles, labels, figure), np.indices(profiles.levels.shape)
+    axes = _grid(profiles, labels, figure)
     largest_share = np.ceil(profiles.shares.max() * 5) / 5
     dot_area, seen = LARGEST_DOT / largest_share, profiles.shares >= 0.01
     look = {"cmap": "Reds", "vmin": 0, "vmax": 1, "edgecolors": BLACK, "linewidths": 0.3}
-    axes.scatter(columns[seen], rows[seen], dot_area * profiles.shares[seen], profiles.levels[seen], **look)
+    rows, columns = np.nonzero(seen)
+    axes.scatter(columns, rows, dot_area * profiles.shares[seen], profiles.levels[seen], **look)
     for share in largest_share * np.array([0.25, 0.5, 1]):
         axes.scatter([], [], s=dot_area * share, color=GREY, label=f"{share:.0%}")
     title = "of cells" if profiles.family == "genes" else "of texts"
