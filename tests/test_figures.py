@@ -81,7 +81,7 @@ def test_columns_are_drawn_in_the_users_units_and_no_cell_is_made_up():
     scaled = (frame["income"] - frame["income"].mean()) / frame["income"].std(ddof=0)
     levels = summary.profiles.levels[:, summary.profiles.names.index("income")]
     assert levels == pytest.approx(scaled.groupby(groups).mean()[[0, 1, 4]].to_numpy(), abs=1e-4)
-    assert [text.split()[0] for text in texts["markers"] if "  " in text] == ["0", "1", "4"]
+    assert [text.split()[0] for text in texts["markers"] if " · " in text] == ["0", "1", "4"]
 
 
 def test_a_dot_plot_has_the_share_of_cells_with_each_gene():

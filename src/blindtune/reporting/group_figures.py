@@ -23,7 +23,7 @@ def group_pictures(summary: GroupSummary, names: Sequence[str]) -> Iterator[Pict
     """`names` are by group number, so that a group can be renamed without a new summary."""
     if not summary.groups:
         return
-    labels = {group: f"{group}  {shortened(names[group])}" for group in summary.groups}
+    labels = {group: f"{group} · {shortened(names[group])}" for group in summary.groups}
     only = f" Only the {len(labels)} largest of {summary.n_groups} groups are shown." * (summary.n_groups > len(labels))
     if profiles := summary.profiles:
         draw = _heat_map if profiles.shares is None else _dot_plot

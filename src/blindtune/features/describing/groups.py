@@ -89,7 +89,7 @@ def _nearest_siblings(
     distances, nearest = cdist(centres, centres), {}
     for place, group in enumerate(groups):
         others = [groups[other] for other in np.argsort(distances[place], kind="stable") if other != place]
-        siblings = [other for other in others if parents and parents[other] == parents[group]]
+        siblings = [other for other in others if parents is not None and parents[other] == parents[group]]
         if others:
             nearest[group] = (siblings or others)[0]
     return nearest
