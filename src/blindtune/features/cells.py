@@ -6,9 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blindtune.tables.numbers import is_text
+
 NO_CATEGORY = ("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a")
 """Fewer than among numbers: "none" and "-" are often answers."""
-LARGEST_VALUE = 1e18
+_NUMBERS = r"\s*[-+]?\.?\d[-+\d.e]*(?:[,;\s]+(?:[-+\d.e]+|nan))+[,\s]*"
+LIST_TEXT = rf"(?i)^(?:\[+{_NUMBERS}\]+|\({_NUMBERS}\)|\{{{_NUMBERS}\}})$"
 
 
 def as_words(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -24,15 +27,22 @@ def folded(words: Any) -> Any:
     return pc.if_else(pc.greater(pc.utf8_length(words), 2), pc.utf8_rtrim(pc.utf8_lower(words), "."), words)
 
 
-def as_days(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
-    """Days since 1970. Dates that are not written in `pattern` may be in the ISO form."""
-    import pandas as pd
+def as_lists(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """A column of lists of numbers, also where a file holds them as text; None for any other column."""
+    kind = cells.type
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return cells if pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type) else None
+    if not is_text(cells) or not is_list_text(cells):
+        return None
+    inner = pc.utf8_trim(as_words(cells), "[](){}, \t\n")
+    parts = pc.split_pattern_regex(pc.if_else(pc.equal(inner, ""), None, inner), r"[,;\s]+")
+    return parts.cast(pa.large_list(pa.float32()))
 
-    text = as_words(cells).to_pandas()
-    dates = pd.to_datetime(text, errors="coerce", utc=True, format=pattern)
-    if dates.isna().all():
-        dates = pd.to_datetime(text, errors="coerce", utc=True, format="ISO8601")
-    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
+
+def is_list_text(cells: pa.ChunkedArray) -> bool:
+    """Whether most of the first cells are like [0.1, 0.2], as JSON, NumPy and databases write a vector."""
+    first = as_words(cells[:1_000]).drop_null()
+    return len(first) > 0 and bool(pc.match_substring_regex(first, LIST_TEXT).to_numpy().mean() > 0.5)
 
 
 def as_vectors(cells: pa.ChunkedArray, width: int) -> np.ndarray:
@@ -69,19 +79,3 @@ def without(values: np.ndarray, markers: list[float]) -> np.ndarray:
     for marker in markers:
         values = np.where(np.isclose(values, marker, 1e-7, 0), np.nan, values)
     return values
-
-
-def encode_cells(cells: Any, column: dict[str, Any]) -> np.ndarray:
-    """Rows by columns. `column` holds the fields of a `Column`; the cells of a number or a flag come as numbers."""
-    if column["kind"] == "category":
-        values = as_indicators(cells, column["levels"])
-    elif column["kind"] == "vector":
-        values = as_vectors(cells, column["width"])
-    elif column["kind"] == "date":
-        values = as_days(cells, column["pattern"])[:, None]
-    else:
-        values = without(cells, column.get("missing", []))[:, None]
-    values = (values - column.get("offset", 0)) / column.get("unit", 1)
-    if "fill" in column:
-        values = np.where(np.isnan(values), column["fill"], values)
-    return values.clip(-LARGEST_VALUE, LARGEST_VALUE).astype(np.float32) + 0.0  # no -0.0

@@ -1,7 +1,6 @@
 """What each column of a table is taken as."""
 
 import re
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -10,16 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blindtune.errors import InputError
-from blindtune.features.cells import as_days, as_words, folded, without
+from blindtune.features.angles import best_cut, period_of, unwrapped
+from blindtune.features.cells import as_lists, as_words, folded, without
 from blindtune.features.columns import Column
+from blindtune.features.dates import check_dates, date_patterns, number_pattern
 from blindtune.features.missing import find_sentinels
 from blindtune.features.spec import Data
+from blindtune.tables.durations import DAY, is_time_of_day
 from blindtune.tables.header import NOT_FEATURES
 from blindtune.tables.numbers import Numbers, is_text
 from blindtune.tables.table import Table, plain_name
 
 ID_NAME = re.compile(r"(?i:.*[ _.-](id|index|idx|no))|(?i:id[ _.-].*)|.*[a-z]I[Dd]")
 CODE_NAME = re.compile(r"(.* )?(zip ?(code)?|post(al)? ?code|plz|code|fips|naics)")
+AMOUNT_NAME = re.compile(r"\b(of|per|lines?|bytes|n|num|total|size|percent|pct)\b")
+"""Words that make a name such as lines_of_code that of a measure."""
 TEXT_NAME = re.compile(r"((first|last|full|given|family|customer|user) ?)?name|surname|e-?mail|comments?|notes?")
 ERROR_WORD = r"(?:errors?|err|e|sigma|sig|unc|uncert|uncertainty|stderr|se)"
 ERROR_NAMES = (
@@ -28,6 +32,8 @@ ERROR_NAMES = (
     r"(.+) ?err(.+)",
 )
 MOST_LEVELS = 50
+LONG_VECTOR = 8
+"""A list of this many numbers is an embedding."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,9 @@ class Chooser:
         self.errors: dict[str, str] = {}
         """For each feature, the column that seems to hold its error."""
         self.sentinels: list[str] = []
+        self.extremes: list[str] = []
+        self.unwrapped: list[str] = []
+        self.in_seconds = self._numbers.in_seconds
         asked = dict.fromkeys(table.require(name, "data.columns") for name in data.columns)
         if both := [name for name in asked if reserved.get(name) in ("the id", "the label")]:
             raise InputError(
@@ -64,58 +73,92 @@ class Chooser:
         cells = self._table.columns[name]
         if not asked and NOT_FEATURES.fullmatch(plain_name(name)):
             return "named like an id or a class"
-        if _is_vector(cells.type):
-            lengths = pc.list_value_length(cells).drop_null()
-            width = pc.mode(lengths.filter(pc.greater(lengths, 0))).field("mode").to_pylist()
-            return Chosen(Column(name=name, kind="vector", width=width[0]), cells) if width else "empty"
-        coded = not self._data.numbers_only and CODE_NAME.fullmatch(plain_name(name))
-        if not coded and (values := self._read(name, asked)) is not None:
+        if not self._is_code(name) and (values := numbers_in(self._numbers, name, self._data)) is not None:
             return self._number(name, values, asked)
-        if not asked and ID_NAME.fullmatch(name):
-            return "an identifier or row number"
-        if not asked and "label" in _spaced(name).split():
-            return "named like an id or a class"
-        found = "not numbers" if self._data.numbers_only else _date(name, cells) or _category(name, cells, asked)
+        if not (found := self._vector(name)):
+            if not asked and ID_NAME.fullmatch(name):
+                return "an identifier or row number"
+            if not asked and "label" in _spaced(name).split():
+                return "named like an id or a class"
+            found = "not numbers" if self._data.numbers_only else self._date(name) or _category(name, cells, asked)
         if asked and found not in ("empty", "constant") and isinstance(found, str):
             raise InputError(f"{self._table.source}: data.columns: {name!r} cannot be used ({found}). Name another.")
         return found
 
-    def _read(self, name: str, asked: bool) -> np.ndarray | None:
+    def _is_code(self, name: str) -> bool:
+        """Whether its numbers name things, as postcodes do."""
+        words = plain_name(name)
+        return not self._data.numbers_only and bool(CODE_NAME.fullmatch(words)) and not AMOUNT_NAME.search(words)
+
+    def _vector(self, name: str) -> Chosen | str | None:
         try:
-            return self._numbers.read(name)
-        except InputError:
-            if not asked and ID_NAME.fullmatch(name):  # ids such as 17 and 17b are no typos
-                return None
-            # Nor are the answers yes, no and maybe, or 1, 2 and 3+.
-            answers, counts = pc.value_counts(as_words(self._table.columns[name]).drop_null()).flatten()
-            no_typos = pc.min(counts).as_py() > 2 or not pc.any(pc.match_substring_regex(answers, r"\d")).as_py()
-            if not self._data.numbers_only and len(counts) <= 10 and no_typos:
-                return None
-            raise
+            lists = as_lists(self._table.columns[name])
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{self._table.source}: column {name!r} holds vectors, but one is mistyped or cut short "
+                f"({error!s:.100}). Save them in full, or leave the column out."
+            ) from None
+        if lists is None:
+            return None
+        lengths = pc.list_value_length(lists).drop_null().to_numpy()
+        if not (lengths := lengths[lengths > 0]).size:
+            return "empty"
+        width = int(np.bincount(lengths).argmax())
+        # A few embeddings of another length are damaged rows. Short lists that vary are no vectors.
+        if np.mean(lengths != width) > (0.1 if width >= LONG_VECTOR else 0):
+            return "lists of several lengths"
+        return Chosen(Column(name=name, kind="vector", width=width), lists)
+
+    def _date(self, name: str) -> Chosen | str | None:
+        cells = self._table.columns[name]
+        if not (patterns := date_patterns(cells)):
+            return None
+        if len(patterns) > 1:
+            return "dates with either the day or the month first; write them as 2024-01-31"
+        check_dates(self._table, name, patterns[0])
+        return Chosen(Column(name=name, kind="date", pattern=patterns[0]), cells)
 
     def _number(self, name: str, values: np.ndarray, asked: bool) -> Chosen | str:
         cells, stated = self._table.columns[name], self._data.missing_values
         if np.isnan(values).all():
             return "empty"
-        if not asked and _is_identifier(name, values, cells):
-            return "an identifier or row number"
-        if (
-            not asked
-            and is_text(cells)
-            and _is_whole(values)
-            and pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
-        ):
-            return "an identifier or row number" if self._data.numbers_only else _category(name, cells, asked)
-        if not asked and plain_name(name) == "date":
-            return "a date as a number"
-        missing = find_sentinels(values) if stated is None else [own for own in stated if not isinstance(own, str)]
-        if missing and stated is None:
-            self.sentinels.append(f"{' and '.join(f'{own:g}' for own in missing)} in {name}")
+        if not self._data.numbers_only and (pattern := number_pattern(_spaced(name), cells, values)):
+            return Chosen(Column(name=name, kind="date", pattern=pattern), cells)
+        if not asked and name not in self.in_seconds:
+            if _is_identifier(name, values, cells):
+                return "an identifier or row number"
+            if is_text(cells) and _is_whole(values) and pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py():
+                return "an identifier or row number" if self._data.numbers_only else _category(name, cells, asked)
+            if plain_name(name) == "date":
+                return "a date as a number"
+        missing = self._sentinels(name, values) if stated is None else [n for n in stated if not isinstance(n, str)]
         values = without(values, missing)
         if not len(known := values[~np.isnan(values)]) or known.min() == known.max():
             return "constant"
-        is_flag = not self._data.numbers_only and ((known == known.min()) | (known == known.max())).all()
-        return Chosen(Column(name=name, kind="flag" if is_flag else "number", missing=missing), values)
+        if not self._data.numbers_only and ((known == known.min()) | (known == known.max())).all():
+            return Chosen(Column(name=name, kind="flag", missing=missing), values)
+        return self._measure(Column(name=name, kind="number", missing=missing), values)
+
+    def _sentinels(self, name: str, values: np.ndarray) -> list[float]:
+        codes, extremes = find_sentinels(values)
+        for found, listed in ((codes, self.sentinels), (extremes, self.extremes)):
+            if found:
+                listed.append(f"{' and '.join(f'{value:g}' for value in found)} in {name}")
+        return codes
+
+    def _measure(self, column: Column, values: np.ndarray) -> Chosen:
+        name = column.name
+        if name in self.in_seconds:
+            period = float(DAY) if is_time_of_day(name, self._table.columns[name]) and np.nanmax(values) <= DAY else 0
+        else:
+            period = period_of(_spaced(name), self._table.units.get(name, ""), values)
+        if not period:
+            return Chosen(column, values)
+        cut = best_cut(values, period)
+        moved = unwrapped(values, cut, period)
+        if not np.array_equal(moved, values, equal_nan=True):
+            self.unwrapped.append(f"{name} from {np.nanmin(moved):.5g} to {np.nanmax(moved):.5g}")
+        return Chosen(column.but(period=period, cut=cut), moved)
 
     def _leave_out_errors(self) -> None:
         numbers = {own.column.name: own.cells for own in self.chosen if isinstance(own.cells, np.ndarray)}
@@ -128,6 +171,26 @@ class Chooser:
         self.chosen = [own for own in self.chosen if own.column.name not in found]
         if found:
             self.left_out["the error of another column"] += found
+
+
+def numbers_in(numbers: Numbers, name: str, data: Data) -> np.ndarray | None:
+    """None for a column that holds something else. A typo among numbers is an error."""
+    try:
+        return numbers.read(name)
+    except InputError:
+        if not data.columns and ID_NAME.fullmatch(name):  # ids such as 17 and 17b are no typos
+            return None
+        # Nor are the answers yes, no and maybe, or 1, 2 and 3+.
+        answers, counts = pc.value_counts(as_words(numbers.table.columns[name]).drop_null()).flatten()
+        no_typos = pc.min(counts).as_py() > 2 or not pc.any(pc.match_substring_regex(answers, r"\d")).as_py()
+        if not data.numbers_only and len(counts) <= 10 and no_typos:
+            return None
+        raise
+
+
+def is_row_name(table: Table, name: str, values: np.ndarray) -> bool:
+    """Whether these numbers identify or classify the rows."""
+    return bool(NOT_FEATURES.fullmatch(plain_name(name))) or _is_identifier(name, values, table.columns[name])
 
 
 def _spaced(name: str) -> str:
@@ -143,11 +206,6 @@ def _feature_of(name: str, stems: dict[str, str]) -> str | None:
             if stem in stems and stems[stem] != name and not glued:
                 return stems[stem]
     return None
-
-
-def _is_vector(kind: pa.DataType) -> bool:
-    listed = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-    return listed and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type))
 
 
 def _is_whole(values: np.ndarray) -> bool:
@@ -168,24 +226,6 @@ def _is_identifier(name: str, values: np.ndarray, cells: pa.ChunkedArray) -> boo
     spelt_whole = pa.types.is_integer(cells.type) or (is_text(cells) and pc.any(pc.utf8_is_digit(cells)).as_py())
     long_codes = spelt_whole and known.min() >= 1e11
     return bool(span == len(known) - 1 or counts_up or long_codes or ID_NAME.fullmatch(name))
-
-
-def _date(name: str, cells: pa.ChunkedArray) -> Chosen | str | None:
-    from pandas.tseries.api import guess_datetime_format
-
-    if not (is_text(cells) or pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)):
-        return None
-    filled = as_words(cells).drop_null()
-    if not len(filled) or not re.search(r"\d+\D+\d", first := filled[0].as_py()):
-        return None
-    with warnings.catch_warnings(action="ignore"):
-        guesses = {guess_datetime_format(first, dayfirst) for dayfirst in (False, True)} - {None}
-    patterns = ["ISO8601"] if re.match(r"\d{4}[-/]\d\d", first) else sorted(guesses)
-    sample = pa.chunked_array([filled.unique()[:5_000]])
-    fitting = [own for own in patterns if np.isnan(as_days(sample, own)).mean() < 0.02]
-    if len(fitting) > 1:
-        return "dates with either the day or the month first; write them as 2024-01-31"
-    return Chosen(Column(name=name, kind="date", pattern=fitting[0]), cells) if fitting and len(sample) > 1 else None
 
 
 def _category(name: str, cells: pa.ChunkedArray, asked: bool) -> Chosen | str:

@@ -1,18 +1,23 @@
 """How the columns of an ordinary table become numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
 
-from blindtune.errors import InputError
-from blindtune.features.cells import encode_cells
+from blindtune.errors import InputError, listing
+from blindtune.features.angles import unwrapped
+from blindtune.features.cells import as_indicators, as_lists, as_vectors, as_words, unlisted, without
+from blindtune.features.dates import as_days, check_dates, order_remark
 from blindtune.features.missing import fill_from_nearest
 from blindtune.model import Value
 from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Table
 
 NUMERIC = ("number", "flag")
+LARGEST_VALUE = 1e18
+FEW_ROWS = 10
+"""Fewer new rows may leave a column empty by chance."""
 
 
 class Column(Value):
@@ -30,6 +35,9 @@ class Column(Value):
     """Whether the study's own rows had values beyond the `levels`."""
     pattern: str = ""
     width: int = 1
+    period: float = 0
+    """Of an angle, one turn. Its values are first moved by whole turns, to lie from `cut` to `cut` + `period`."""
+    cut: float = 0
 
     @property
     def names(self) -> list[str]:
@@ -38,9 +46,37 @@ class Column(Value):
             return [f"{self.name} = {level}" for level in self.levels[len(self.levels) == 2 :]]
         return [f"{self.name}[{n}]" for n in range(self.width)] if self.kind == "vector" else [self.name]
 
-    @property
-    def fields(self) -> dict[str, Any]:
-        return self.model_dump(exclude_defaults=True)
+    def encode(self, cells: Any) -> np.ndarray:
+        """Rows by columns. The cells of a number or a flag come as numbers, and those of a vector as lists."""
+        if self.kind == "category":
+            values = as_indicators(cells, self.levels)
+        elif self.kind == "vector":
+            values = as_vectors(cells, self.width)
+        elif self.kind == "date":
+            values = as_days(cells, self.pattern)[:, None]
+        else:
+            values = without(cells, self.missing)[:, None]
+            values = unwrapped(values, self.cut, self.period) if self.period else values
+        values = (values - self.offset) / self.unit
+        if self.fill:
+            values = np.where(np.isnan(values), self.fill, values)
+        return values.clip(-LARGEST_VALUE, LARGEST_VALUE).astype(np.float32) + 0.0  # no -0.0
+
+    def cells_in(self, numbers: Numbers) -> Any:
+        """Its cells in a table of new rows, as `encode` takes them."""
+        table = numbers.table
+        name = table.require(self.name, "the study's columns")
+        if self.kind in NUMERIC:
+            return numbers.require(name)
+        if self.kind == "date":
+            check_dates(table, name, self.pattern)
+        lists = as_lists(table.columns[name]) if self.kind == "vector" else None
+        return table.columns[name] if lists is None else lists
+
+    def is_empty(self, cells: Any) -> bool:
+        if self.kind == "category":  # whose unknown values are encoded like empty ones
+            return as_words(cells).null_count == len(cells)
+        return bool(np.isnan(self.but(fill=[]).encode(cells)).all())
 
     def but(self, **changes: Any) -> "Column":
         return self.model_copy(update=changes)
@@ -58,6 +94,10 @@ class Columns(Value):
         return [column.name for column in self.columns]
 
     @property
+    def names(self) -> list[str]:
+        return [name for column in self.columns for name in column.names]
+
+    @property
     def blocks(self) -> list[int]:
         return [number for number, column in enumerate(self.columns) for _ in column.names]
 
@@ -65,15 +105,34 @@ class Columns(Value):
         numbers = Numbers(table)
 
         def encoded(column: Column) -> np.ndarray:
-            name = table.require(column.name, "the study's columns")
             try:
-                return encode_cells(
-                    numbers.require(name) if column.kind in NUMERIC else table.columns[name], column.fields
-                )
+                cells = column.cells_in(numbers)
+                if len(table) >= FEW_ROWS and column.is_empty(cells):
+                    raise InputError(
+                        f"{table.source}: column {column.name!r} has no value that the study can use, in any row. "
+                        "Fill it in, or run a study without it."
+                    )
+                return column.encode(cells)
             except (ValueError, NotImplementedError):
-                raise InputError(f"{table.source}: column {name!r} held a {column.kind} in the study.") from None
+                raise InputError(f"{table.source}: column {column.name!r} held a {column.kind} in the study.") from None
 
         return self.filled(side_by_side(map(encoded, self.columns), len(table), len(self.blocks)))
+
+    def remarks(self, table: Table) -> Iterator[str]:
+        """On the cells of new rows that `encode` takes, but perhaps not as they were meant."""
+        numbers = Numbers(table)
+        for column in self.columns:
+            name = table.require(column.name, "the study's columns")
+            if len(table) < FEW_ROWS and column.is_empty(column.cells_in(numbers)):
+                yield f"{column.name}: no row has a value."
+            elif column.kind == "date" and (remark := order_remark(table, name, column.pattern)):
+                yield remark
+            elif column.levels and not column.has_rarer and (words := unlisted(table.columns[name], column.levels)):
+                yield (
+                    f"{column.name}: {listing(list(dict.fromkeys(words)))} ({len(words):,} of the rows) matches none "
+                    "of the study's categories, which can make a row noise. Empty such a cell to place the row by its "
+                    "other columns."
+                )
 
     def filled(self, matrix: np.ndarray) -> np.ndarray:
         if self.donors is not None:

@@ -9,6 +9,7 @@ from pydantic import ConfigDict
 
 from blindtune.errors import InputError, counted, listing
 from blindtune.features.coding import Encoded
+from blindtune.features.count_columns import count_columns, counts_of
 from blindtune.features.spec import Data
 from blindtune.model import Value
 from blindtune.tables.table import Counts, Table
@@ -21,6 +22,9 @@ PSEUDO_COUNT = 5
 """Among a typical cell's counts, as transformGamPoi has it for the noise of UMIs. The smaller it is, the more a
 cell's depth shows in its logs: the usual scaling to 10,000 counts splits cell types into deep and shallow cells."""
 BLOCK_CELLS = 2_000
+DROPLETS = ((5, 2 / 3), (50, 1 / 4))
+"""A matrix is unfiltered if rows that are this many times shallower than a cell make up this share of it."""
+MOST_IN_DROPLET = 200
 
 
 def are_raw(matrix: Any) -> bool:
@@ -98,43 +102,96 @@ class Genes(Value):
     depth: float
     centre: np.ndarray
     loadings: np.ndarray
+    min_counts: int = 0
+    columns: list[str] = []
+    """All the columns that held counts, if the study's table was an ordinary one."""
 
     @property
     def expected(self) -> list[str]:
         return []
 
+    @property
+    def names(self) -> list[str]:
+        return [f"PC{number}" for number in range(1, self.loadings.shape[1] + 1)]
+
     def encode(self, table: Table) -> np.ndarray:
-        counts = table.scaled or table.counts
+        counts = table.scaled or table.counts or self._among_columns(table)
         absent = sorted({*self.genes} - {*(counts.genes if counts else ())})
         if counts is None or len(absent) > len(self.genes) / 4:
             raise InputError(f"{table.source}: it lacks {len(absent):,} of the study's genes: {listing(absent)}.")
         if are_raw(counts.matrix) != bool(self.depth):
             was = "raw counts" if self.depth else "normalised values"
             raise InputError(f"{table.source}: the study had {was}, and this has not. Name another data.layer.")
-        return project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.loadings)
+        scores = project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.loadings)
+        if self.min_counts:
+            scores[counts.matrix.sum(axis=1) < self.min_counts] = np.nan
+        return scores
+
+    def _among_columns(self, table: Table) -> Counts | None:
+        if table.columns.keys().isdisjoint(self.genes):
+            return None
+        names = self.columns or count_columns(table, Data(), {*table.annotations}, whole=False)
+        return counts_of(table, [name for name in names if name in table.columns])
 
 
 def encode_counts(table: Table, counts: Counts, data: Data) -> Encoded[Genes]:
-    depth = usual_depth(counts.matrix)
-    cells = fitted_cells(counts.matrix, depth)
-    places = _variable_genes(cells, _allowed(table, counts, data)) if cells.shape[0] else np.empty(0, int)
+    kept = _without_droplets(table, counts.matrix, data.min_counts)
+    depth = usual_depth(kept)
+    cells = fitted_cells(kept, depth)
+    places = variable_genes(cells, _allowed(table, counts, data)) if cells.shape[0] else np.empty(0, int)
     if min(cells.shape[0], len(places)) < 3:
         raise InputError(f"{table.source}: {cells.shape[0]} cells have counts and {len(places)} genes vary; too few.")
     centre, loadings, variances = fit_components(cells[:, places])
     # Components of noise alone have nearly equal variances.
     count = min(len(variances), max(FEWEST_COMPONENTS, int((variances > 1.5 * variances[-1]).sum())))
     genes = [counts.genes[place] for place in places]
-    coding = Genes(genes=genes, depth=depth, centre=centre, loadings=loadings[:, :count].copy())
+    coding = Genes(
+        genes=genes,
+        depth=depth,
+        centre=centre,
+        loadings=loadings[:, :count].copy(),
+        min_counts=data.min_counts or 0,
+        columns=counts.genes if table.columns.keys() >= {*counts.genes} else [],
+    )
     matrix = coding.encode(table)
     notes = [
         f"Scaled each cell to {depth:,} counts, and took log(1 + x)."
         if depth
         else "Took the values as normalised already."
     ]
-    notes += [f"Left out {counted(empty, 'cell')} with no counts."] if (empty := np.isnan(matrix[:, 0]).sum()) else []
+    if empty := np.isnan(matrix[:, 0]).sum():
+        reason = f"fewer than {data.min_counts:,} counts" if data.min_counts else "no counts"
+        notes.append(f"Left out {counted(empty, 'cell')} with {reason}, or with a missing value.")
     used = f"{count} principal components of the {len(genes):,} most variable of {len(counts.genes):,} genes"
-    names = [f"PC{number}" for number in range(1, count + 1)]
-    return Encoded(coding, matrix, "components", names, count, {"variable genes": genes}, used, notes)
+    return Encoded(coding, matrix, "components", coding.names, count, {"variable genes": genes}, used, notes)
+
+
+def _without_droplets(table: Table, matrix: Any, min_counts: int | None) -> Any:
+    """The cells with enough counts. Where no limit is stated, stops at what looks like an unfiltered matrix.
+
+    Empty droplets hold a little of every cell's RNA, and fall into many false groups. Where the cells begin is for
+    their owner to say.
+    """
+    totals = matrix.sum(axis=1)
+    if min_counts is not None:
+        if min_counts and not are_raw(matrix):
+            raise InputError(f"{table.source}: data.min_counts needs raw counts. Remove it, or name a data.layer.")
+        return matrix[totals >= min_counts] if min_counts else matrix
+    totals = np.sort(totals[totals > 0]).astype(float)
+    if not len(totals) or not are_raw(matrix):
+        return matrix
+    # Droplets are many but hold few of the counts, so this is a cell however many there are.
+    cell = totals[np.searchsorted(np.cumsum(totals), 0.75 * totals.sum())]
+    for ratio, share in DROPLETS:
+        shallow = totals[totals < cell / ratio]
+        if len(shallow) > share * len(totals) and np.median(shallow) < MOST_IN_DROPLET:
+            limit = max(math.sqrt(np.quantile(shallow, 0.9) * cell), cell / 10)
+            raise InputError(
+                f"{table.source}: {len(shallow):,} of {len(totals):,} rows look like empty droplets: they have about "
+                f"{np.median(shallow):,.0f} counts, and the cells {cell:,.0f}. Use Cell Ranger's filtered matrix, or "
+                f"leave them out with data.min_counts = {float(f'{limit:.2g}'):.0f}. 0 keeps every row."
+            )
+    return matrix
 
 
 def _allowed(table: Table, counts: Counts, data: Data) -> np.ndarray:
@@ -143,7 +200,7 @@ def _allowed(table: Table, counts: Counts, data: Data) -> np.ndarray:
     return np.isin(counts.genes, data.columns or counts.genes) & ~np.isin(counts.genes, data.exclude)
 
 
-def _variable_genes(cells: Any, allowed: np.ndarray) -> np.ndarray:
+def variable_genes(cells: Any, allowed: np.ndarray) -> np.ndarray:
     """Those whose variance is highest beside that of genes with a like mean."""
     from scipy.ndimage import median_filter
 

@@ -1,6 +1,8 @@
 """What a study keeps in order to read new rows as it read its own."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,8 @@ import pyarrow as pa
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from blindtune.errors import InputError, listing, suggest
-from blindtune.features.cells import unlisted
+from blindtune.errors import InputError, suggest
+from blindtune.features.axes import Axes
 from blindtune.features.columns import Column, Columns
 from blindtune.features.counts import Genes
 from blindtune.features.opening import open_table
@@ -26,6 +28,7 @@ READING_KEYS = (*Reading.model_fields, "layer", "compensate", "missing_values")
 class Encoder(Value):
     data: Data
     coding: Columns | Genes | Texts = Field(discriminator="family")
+    axes: Axes | None = None
     study_format: int = 2
     """Before format 3, FCS files were not compensated, and an AnnData's antibodies counted as genes."""
 
@@ -51,14 +54,33 @@ class Encoder(Value):
         if unknown := sorted(stated.keys() - {*READING_KEYS}):
             raise InputError(f"data.{unknown[0]} does not tell how a file is read. {suggest(unknown[0], READING_KEYS)}")
         try:
-            data = Data.model_validate(self.data.model_dump() | stated)
+            data = Data.model_validate(self.data.model_dump() | ({"obsm": None} if "layer" in stated else {}) | stated)
         except ValueError as error:
             problem = error.errors()[0]  # type: ignore[attr-defined]
             raise InputError(f"data.{problem['loc'][0]}: {problem['msg']}, not {problem['input']!r}.") from None
-        reading = {"counts": isinstance(self.coding, Genes), "new_rows": True}
+        reading = {
+            "counts": None if self.data.obsm else isinstance(self.coding, Genes),
+            "new_rows": "obsm" not in stated,
+        }
         if self.study_format < 3:
             reading |= {"compensate": False, "genes_only": False}
-        return open_table(source, data, self.coding.expected, **reading)
+        table, remarks = open_table(source, data, self.coding.expected, **reading), list[str]()
+        if axes := self.axes or self._axes_of_donors():
+            with threadpool_limits(1):
+                table, remarks = axes.aligned(table)
+        elif self.data.obsm:
+            remarks = ["Took the components to be in the study's axes, which the study holds too little to check."]
+        return replace(table, remarks=tuple(remarks))
+
+    def _axes_of_donors(self) -> Axes | None:
+        """A study of format 2 stored no axes, but some of its rows."""
+        if not (self.data.obsm and isinstance(self.coding, Columns)) or self.coding.donors is None:
+            return None
+        columns = [column for column in self.coding.columns if re.fullmatch(r"column_\d+", column.name)]
+        units, offsets = np.array([(column.unit, column.offset) for column in columns]).reshape(-1, 2).T
+        rows = (self.coding.donors[:, : len(columns)] * units + offsets).astype(np.float32)
+        names, complete = [column.name for column in columns], rows[~np.isnan(rows).any(axis=1)]
+        return Axes(names=names, landmarks=complete, from_obsm=True) if complete.size else None
 
     def encode(self, table: Table) -> np.ndarray:
         """A row like those of `Features.matrix` for each row of the table; NaN where it cannot be used."""
@@ -88,16 +110,8 @@ class Encoder(Value):
         return errors
 
     def remarks(self, table: Table) -> list[str]:
-        """On the cells of new rows that name none of their column's categories."""
-        columns = self.coding.columns if isinstance(self.coding, Columns) else []
-        categories = (own for own in columns if own.kind == "category" and not own.has_rarer)
-        found = {own.name: unlisted(table.columns[table.require(own.name, "")], own.levels) for own in categories}
-        return [
-            f"{name}: {listing(list(dict.fromkeys(words)))} ({len(words):,} of the rows) matches none of the study's "
-            "categories, which can make a row noise. Empty such a cell to place the row by its other columns."
-            for name, words in found.items()
-            if words
-        ]
+        """What the user should know about how new rows, as `open` gave them, are taken."""
+        return [*table.remarks, *(self.coding.remarks(table) if isinstance(self.coding, Columns) else ())]
 
     def identify(self, table: Table) -> tuple[str, pa.ChunkedArray]:
         """The name and the cells of the id column, or else of the row numbers."""

@@ -8,7 +8,9 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from blindtune.errors import InputError
+from blindtune.features.axes import fit_axes
 from blindtune.features.coding import Encoded, Kind
+from blindtune.features.count_columns import with_counts
 from blindtune.features.counts import encode_counts
 from blindtune.features.encoder import Encoder
 from blindtune.features.repeats import distinct_rows
@@ -56,8 +58,11 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
     reserved = _reserved(table, data)
     if len(table) < MIN_ROWS:
         raise InputError(f"{table.source}: {len(table)} rows; at least {MIN_ROWS} distinct rows are needed.")
+    if not (data.text or table.counts or table.reduced):
+        table = with_counts(table, data, reserved)
     with threadpool_limits(1):  # more threads would change the last digits
         encoded, vectors = _encode(table, data, reserved, embedder or Embedder())
+        axes = fit_axes(table, encoded.roles["components"]) if "components" in encoded.roles else None
         usable = np.flatnonzero(~np.isnan(encoded.matrix[:, 0]))
         matrix = encoded.matrix if len(usable) == len(table) else encoded.matrix[usable]
         first, inverse = distinct_rows(matrix) if len(usable) else (usable, usable)
@@ -74,7 +79,7 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
         )
     # New rows are read from the same part of their file.
     data = data.model_copy(update={"obsm": table.form.obsm, "layer": table.form.layer})
-    encoder = Encoder(data=data, coding=encoded.coding, study_format=3)
+    encoder = Encoder(data=data, coding=encoded.coding, axes=axes, study_format=3)
     return Features(
         matrix[first] if repeats else matrix,
         encoded.names,

@@ -5,26 +5,37 @@ import re
 import numpy as np
 
 DONORS = 2_000
-CODE = re.compile(r"-?(9{2,}[0-8]?(\.9+)?|(\d)\3{3,}|3276[678]|65535|214748364[78]|429496729\d)|-9(\.9+)?")
+CODE = re.compile(r"-?(9{2,}[6-8]?(\.9+)?|(\d)\3{3,}|3276[678]|65535|214748364[78]|429496729\d)|-9(\.9+)?|-9{2,}\d")
 """As surveys and instruments mark a missing value."""
+ROUND_CODE = re.compile(r"-10*|10{6,}")
+"""Also true values, so they count as codes only when they repeat very far from all others."""
 
 
-def find_sentinels(values: np.ndarray) -> list[float]:
-    """Values far outside the rest of their column that look like a code, or that keep coming back."""
+def find_sentinels(values: np.ndarray) -> tuple[list[float], list[float]]:
+    """Of the values far outside the rest of their column: the codes for "no value", and the others that repeat.
+
+    Those others are data, such as a high dose.
+    """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     ends = sorted({*range(len(distinct))[:3], *range(len(distinct))[-3:]})
     repeated = counts >= max(3, counts.sum() / 200)
     coded = [n for n in ends if _is_code(distinct[n]) and (repeated[n] or abs(distinct[n]) >= 999)]
     if len(rest := np.delete(distinct, coded)) < 2:
-        return []
-    found = [
-        own for own in distinct[coded] if _beyond(own, rest) > (1e6 if abs(own) > 1e10 else 1) or own < 0 <= rest[0]
-    ]
+        return [], []
+    codes = {
+        value
+        for value in distinct[coded].tolist()
+        if _beyond(value, rest) > (1e6 if abs(value) > 1e10 else 1) or value < 0 <= rest[0]
+    }
+    far: set[float] = set()
     if len(rest) > 20:
-        often = [distinct[n] for n in ends if repeated[n] and 2 * counts[n] < counts.sum() and distinct[n]]
+        often = [distinct[n].item() for n in ends if repeated[n] and 2 * counts[n] < counts.sum() and distinct[n]]
         rest = np.setdiff1d(rest, often)
-        found += [own for own in often if _beyond(own, rest) > (0.5 if own < 0 <= rest[0] else 20)]
-    return sorted(set(map(float, found)))
+        far = {value for value in often if _beyond(value, rest) > 20}
+        codes |= {value for value in far if ROUND_CODE.fullmatch(f"{value:.15g}")}
+        # A column that is never negative otherwise, such as an age, marks a missing value with -1, -7 or -200.
+        codes |= {value for value in often if value < 0 <= rest[0] and value % 1 == 0 and _beyond(value, rest) > 0.5}
+    return sorted(codes), sorted(far - codes)
 
 
 def _is_code(value: float) -> bool:

@@ -24,7 +24,7 @@ def open_table(source: Any, data: Data, expected: Sequence[str] = (), **reading:
     """
     named = (data.id, data.label, data.text, *data.columns, *data.exclude, *data.errors.values(), *expected)
     form = Form(**data.form(), layer=data.layer, keep_empty_rows=True, expected=tuple(filter(None, named)))
-    form = replace(form, **{"counts": data.takes_counts, "compensate": data.compensate} | reading)
+    form = replace(replace(form, counts=data.takes_counts, compensate=data.compensate), **reading)
     table = read_table(Path(source), form) if isinstance(source, str | os.PathLike) else from_memory(source, form)
     if not (markers := data.missing_values):
         return table

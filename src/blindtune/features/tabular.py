@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from blindtune.errors import InputError, counted, listing
-from blindtune.features.cells import as_days, encode_cells
-from blindtune.features.choosing import Chooser, Chosen
+from blindtune.features.choosing import LONG_VECTOR, Chooser, Chosen
 from blindtune.features.coding import Encoded, Kind
 from blindtune.features.columns import Column, Columns, side_by_side
+from blindtune.features.dates import as_days
 from blindtune.features.missing import donors_of, evenly
 from blindtune.features.spec import UNSCALED_METRICS, Data
 from blindtune.features.weights import gaps
@@ -40,9 +40,7 @@ def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[
     coding = Columns(columns=columns, n_scaled=n_measures * (kind == "measures"))
 
     def encode(coding: Columns) -> np.ndarray:
-        parts = (
-            encode_cells(own.cells, column.fields) for own, column in zip(main + rest, coding.columns, strict=True)
-        )
+        parts = (column.encode(own.cells) for own, column in zip(main + rest, coding.columns, strict=True))
         matrix = side_by_side(parts, len(table), width)
         matrix[len(table) - totals :] = np.nan
         return matrix
@@ -66,7 +64,7 @@ def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[
         coding,
         matrix,
         kind,
-        [name for column in columns for name in column.names],
+        coding.names,
         n_measures,
         roles | {f"left out ({reason})": names for reason, names in chooser.left_out.items()},
         f"{counted(len(columns), 'column')}: {listing(coding.expected)}",
@@ -81,11 +79,11 @@ def _too_few(table: Table, count: int) -> str:
 
 def _usable(table: Table, data: Data, chooser: Chooser) -> list[Chosen]:
     """Less the columns that stand beside a column of vectors, or that would be mostly made up."""
-    vectors = [own for own in chooser.chosen if own.column.kind == "vector" and own.column.width >= 8]
+    vectors = [own for own in chooser.chosen if own.column.kind == "vector" and own.column.width >= LONG_VECTOR]
     if len(vectors) > 1 and not data.columns:
         names = listing(own.column.name for own in vectors)
         raise InputError(f"{table.source}: several columns hold vectors ({names}). Name one in data.columns.")
-    filled = [(~np.isnan(encode_cells(own.cells, own.column.fields)[:, 0])).sum() for own in chooser.chosen]
+    filled = [(~np.isnan(own.column.encode(own.cells)[:, 0])).sum() for own in chooser.chosen]
     usable = []
     for own, count in zip(chooser.chosen, filled, strict=True):
         if vectors and own is not vectors[0] and not data.columns:
@@ -117,7 +115,7 @@ def _arranged(chosen: list[Chosen], reduced: bool) -> tuple[Kind, list[Chosen], 
         if (re.compile(r"column \d+") if reduced else COMPONENT).fullmatch(plain_name(own.column.name))
     ]
     kind: Kind = "measures"
-    if vectors := [own for own in chosen if own.column.kind == "vector" and own.column.width >= 8]:
+    if vectors := [own for own in chosen if own.column.kind == "vector" and own.column.width >= LONG_VECTOR]:
         kind, main = "directions", vectors
     elif len(named) > 1 and (reduced or _falls(named)):
         kind, main = "components", named
@@ -213,9 +211,18 @@ def _column_notes(chooser: Chooser, main: list[Column]) -> list[str]:
         notes.append(f"To use the errors, set data.errors = {{{pairs}}}.")
     if chooser.sentinels:
         notes.append(
-            f"Taken as missing, being far outside the other values: {listing(chooser.sentinels)}. "
+            f"Taken as missing, being codes far outside the other values: {listing(chooser.sentinels)}. "
             "data.missing_values names the markers outright; [] keeps every value."
         )
+    if chooser.extremes:
+        notes.append(
+            f"Kept as data, though they repeat far outside the other values: {listing(chooser.extremes)}. "
+            "If they stand for no value, list them in data.missing_values."
+        )
+    if timed := [column.name for column in main if column.name in chooser.in_seconds]:
+        notes.append(f"Read as seconds: {listing(timed)}.")
+    if chooser.unwrapped:
+        notes.append(f"Angles and times of day wrap round, so they were read as: {listing(chooser.unwrapped)}.")
     if moved := [f"({own.name} - {own.offset:.15g}) / {own.unit:g}" for own in main if own.offset or own.unit != 1]:
         notes.append(f"Rescaled to keep their precision: {listing(moved)}.")
     return notes

@@ -54,7 +54,7 @@ def _annotated(parts: Elements, raw: Elements, source: str, form: Form) -> Table
         table = _with_entry(table, entries[obsm])
     expression, remarks = layer, list[str]()
     if layer is not None:
-        counts, remarks = _read_layer(*layers[layer], source, form)
+        counts, remarks = _read_layer(layers[layer], source, form)
         table = with_matrix(table, counts)
         if table.counts and counts.is_scaled and (found := _unscaled(layers, layer, source, form)):
             expression, table = found[0], replace(table, counts=found[1], scaled=None if obsm else counts)
@@ -126,7 +126,8 @@ def _with_entry(table: Table, entry: Any) -> Table:
     return replace(table, columns=table.columns | columns, annotations=annotations, reduced=True)
 
 
-def _read_layer(matrix: Any, var: Any, source: str, form: Form) -> tuple[Counts, list[str]]:
+def _read_layer(layer: tuple[Any, Any], source: str, form: Form) -> tuple[Counts, list[str]]:
+    matrix, var = layer
     check_sparse(source, *_size(matrix))
     genes, columns = _frame(var)
     types = columns.get("feature_types", columns.get("feature_type", ())) if form.genes_only else ()
@@ -137,7 +138,7 @@ def _read_layer(matrix: Any, var: Any, source: str, form: Form) -> tuple[Counts,
 def _unscaled(layers: Elements, scaled: str, source: str, form: Form) -> tuple[str, Counts] | None:
     """Scanpy's users keep the expression in `raw` when they scale X, or else in a layer."""
     for name in sorted(layers.keys() - {scaled}, key=lambda name: (name != "raw", "count" not in name, name)):
-        if not (counts := _read_layer(*layers[name], source, form)[0]).is_scaled:
+        if not (counts := _read_layer(layers[name], source, form)[0]).is_scaled:
             return name, counts
     return None
 

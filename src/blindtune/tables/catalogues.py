@@ -47,7 +47,7 @@ def read_ecsv(path: Path, form: Form) -> Table:
 def from_astropy(catalogue: Any, source: str, form: Form) -> Table:
     """Masked cells are null. An array in each row becomes one column for each of its places, after the others."""
     columns = [part for name in catalogue.colnames for part in _plain_columns(name, catalogue[name])]
-    names, cells, units = [], [], {}
+    names, cells, units = [], [], dict[str, str]()
     for name, values, unit in sorted(columns, key=lambda column: column[1].ndim > 1):
         for place, flat in enumerate(values.reshape(len(values), np.prod(values.shape[1:], dtype=int)).T, 1):
             names.append(f"{name}_{place}" if values.ndim > 1 else name)
@@ -95,7 +95,7 @@ def _plain_columns(name: str, column: Any) -> Iterator[tuple[str, np.ma.MaskedAr
         yield name, np.ma.array(np.asarray(values), mask=False if mask is None else mask), getattr(column, "unit", None)
 
 
-def _cells(values: np.ma.MaskedArray) -> pa.ChunkedArray:
+def _cells(values: Any) -> pa.ChunkedArray:
     if values.dtype.kind == "S":
         values = np.ma.array(np.char.decode(values.data, "utf-8", "replace"), mask=values.mask)
     elif values.dtype.kind == "O":  # texts, or arrays of several lengths

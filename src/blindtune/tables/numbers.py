@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blindtune.errors import InputError
+from blindtune.tables.durations import is_timed, text_seconds, typed_seconds
 from blindtune.tables.table import Table
 
 MISSING = (
@@ -16,8 +17,13 @@ MISSING = (
     "?", "#n/a", "#div/0!", "#num!", "#value!", "inf", "-inf", "+inf", "infinity", "-infinity",
 )  # fmt: skip
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-SPACES = " '\u2019\u00a0\u202f"
-UNITS = "%$\u20ac\u00a3\u00a5 \u00a0"
+SPACES = " '\u2019"
+PADDING = "% \u00a0\u202f"
+CURRENCY = (
+    "(?:us|ca|au|nz|hk|mx|nt|[acrs])?[$]|[\u00a2-\u00a5\u0e3f\u20a0-\u20bf\uffe5]|z\u0142|k\u010d|(?:kr|rs|fr)[.]?"
+    "|usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|ron|brl|mxn|ars|clp|cop|zar|krw|sgd|hkd|twd"
+    "|thb|idr|myr|php|vnd|try|rub|uah|ils|aed|sar|egp|ngn|kes"
+)
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -25,13 +31,21 @@ def _pattern(decimal: str, thousands: str) -> str:
     return rf"^[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?$"
 
 
-NEGATIVE = r"^(?:\(([\d.,][^()]*)\)|([\d.,][^-]*)-)$"
-"""As accounts write them: (1.5) and 1.5-."""
+REWRITES = (
+    ("([0-9])[.,][-\u2013\u2014]+($| )", r"\1\2"),  # 12.- is a whole price
+    (rf"^([-+(]?) ?(?:{CURRENCY}) ?([-+(]?[\d.,])", r"\1\2"),
+    (rf"([\d.,]\)?) ?(?:{CURRENCY})([-)]?)$", r"\1\2"),
+    (r"^(?:\(([\d.,][^()]*)\)|([\d.,][^-]*)-)$", r"-\1\2"),  # accounts write (1.5) and 1.5-
+    (rf"^(?:{CURRENCY}) ?-$", "0"),  # and $ - for nothing
+)
+PLAIN_SIGNS = str.maketrans("\u2212\u00a0\u202f", "-  ")
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def is_number_text(cell: str) -> bool:
-    text = re.sub(NEGATIVE, r"-\1\2", cell.strip(UNITS).lower().replace("\u2212", "-"))
+    text = cell.strip(PADDING).lower().translate(PLAIN_SIGNS)
+    for pattern, replacement in REWRITES:
+        text = re.sub(pattern, replacement, text)
     return text in TRUTHS or any(re.match(pattern, text) for pattern in PATTERNS.values())
 
 
@@ -49,8 +63,11 @@ class _Cells:
 
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> "_Cells":
-        text = pc.utf8_lower(pc.utf8_trim(column.fill_null(""), UNITS))
-        text = pc.replace_substring_regex(pc.replace_substring(text, "\u2212", "-"), NEGATIVE, r"-\1\2")
+        text = pc.utf8_lower(pc.utf8_trim(column.fill_null(""), PADDING))
+        for sign, plain in PLAIN_SIGNS.items():
+            text = pc.replace_substring(text, chr(sign), chr(plain))
+        for pattern, replacement in REWRITES:
+            text = pc.replace_substring_regex(text, pattern, replacement)
         filled = ~pc.is_in(text, pa.array(MISSING, text.type)).to_numpy()
         if pc.is_in(text, pa.array(TRUTHS, text.type)).to_numpy().any():
             for word, digit in TRUTHS.items():
@@ -76,6 +93,8 @@ class Numbers:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self.in_seconds: set[str] = set()
+        """The columns read so far that hold durations or times of day."""
 
     def require(self, name: str) -> np.ndarray:
         values = self.read(name, must=True)
@@ -103,6 +122,9 @@ class Numbers:
         kind = column.type
         if is_text(column):
             values = self._from_text(name, must)
+        elif is_timed(kind):
+            self.in_seconds.add(name)
+            values = typed_seconds(column)
         elif pa.types.is_null(kind) or pa.types.is_boolean(kind) or _is_numeric(kind):
             values = pc.cast(column, pa.float64(), safe=False).to_numpy()
         else:
@@ -115,17 +137,29 @@ class Numbers:
         if plain is not None and (not _could_be_thousands(column) or self._file_votes >= 0):
             return plain
         cells = _Cells.of(column)
-        if not (must or cells.is_number_column):
-            return None
+        if not cells.is_number_column:
+            if (seconds := text_seconds(self.table, name, cells.text, cells.filled)) is not None:
+                self.in_seconds.add(name)
+            if seconds is not None or not must:
+                return seconds
         mark = self._decimal_mark(name, cells)
         if (wrong := np.flatnonzero(cells.filled & ~cells.fits[mark])).size:
             raise InputError(
                 f"{self.table.place(wrong[0], name)}: {column[wrong[0]].as_py()!r:.60} is not a number. "
                 "Correct it, or leave the column out."
             )
+        self._check_one_currency(name)
         text = pc.replace_substring_regex(cells.text, f"[{SPACES}{'.' if mark == ',' else ','}]", "")
         text = pc.if_else(cells.filled, pc.replace_substring(text, ",", "."), None)
         return pc.cast(text, pa.float64()).to_numpy()
+
+    def _check_one_currency(self, name: str) -> None:
+        found = pc.extract_regex(pc.utf8_lower(self.table.columns[name]), f"(?P<currency>{CURRENCY})")
+        marks = pc.struct_field(found, "currency")
+        if len(currencies := marks.drop_null().unique()) > 1:
+            row = pc.index(marks, currencies[1]).as_py()
+            both = " and ".join(map(str.upper, currencies[:2].to_pylist()))
+            raise InputError(f"{self.table.place(row, name)}: it mixes {both}. Convert it, or leave the column out.")
 
     def _decimal_mark(self, name: str, cells: _Cells) -> str:
         if self.table.form.decimal:
