@@ -8,6 +8,7 @@ from blindtune.features.describing.sampling import Sample
 from blindtune.features.describing.values import Marker
 from blindtune.features.describing.variables import Variables, number
 from blindtune.features.extract import Features
+from blindtune.tables.numbers import Numbers
 
 RARE = 0.1
 
@@ -22,7 +23,7 @@ def columns_by_variable(features: Features) -> dict[str, Column]:
 
 def input_values(features: Features, column: Column) -> np.ndarray:
     """The numbers of one column in the user's units, for each input row, with NaN and nothing filled in for a gap."""
-    encoded = Columns(columns=[column.model_copy(update={"fill": []})]).encode(features.table)
+    encoded = column.but(fill=[]).encode(column.cells_in(Numbers(features.table)))
     return encoded.astype(float) * column.unit + column.offset
 
 
