@@ -111,6 +111,38 @@ def test_a_table_of_its_own_principal_components_is_refused():
         encoder.open(second)
 
 
+def test_genes_that_were_scaled_apart_from_the_studys_are_refused():
+    def scaled(cells):
+        return anndata.AnnData(scale(log_counts(cells)).clip(None, 10), cells.obs, cells.var)
+
+    study = scaled(sample(rows=300))
+    assert placed(study, study)[1] == placed(study[:200].copy(), study[200:].copy())[1] == 1
+    with pytest.raises(InputError, match="scaled by its own cells' means"):
+        placed(study, scaled(sample(1, (1, 0, 0))))
+
+
+def test_a_row_of_totals_is_no_cell():
+    counts = two_depths(4)
+    found = features(np.vstack([counts, counts.sum(axis=0)]))
+    assert found.origin[-1] == -1 and found.matrix.tolist() == features(counts).matrix.tolist()
+
+
+def test_groups_with_numbered_members_are_read_as_anndata_0_14_may_write_them(tmp_path):
+    cells = with_pca(sample())
+    cells.write_h5ad(tmp_path / "t.h5ad")
+    with h5py.File(tmp_path / "t.h5ad", "a") as file:
+        obs, obsm = file["obs"], file["obsm"]
+        for group, old, new in [(obs, "_index", "column_0"), (obs, "type", "column_1"), (obsm, "X_pca", "item_0")]:
+            group.move(old, new)
+        anndata.io.write_elem(obs, "columns", np.array(["", "type/kind"], object))
+        anndata.io.write_elem(obsm, "keys", np.array(["X_pca"], object))
+        del obs.attrs["_index"], obs.attrs["column-order"]
+        obs.attrs.update({"encoding-version": "0.3.0", "df:index": 0})
+        obsm.attrs["encoding-version"] = "0.2.0"
+    found = features(tmp_path / "t.h5ad", label="type/kind")
+    assert found.matrix.tolist() == cells.obsm["X_pca"].tolist() and found.ids.to_pylist() == list(cells.obs_names)
+
+
 def test_a_corrected_entry_is_preferred_and_the_others_are_named():
     cells = with_pca(sample())
     cells.obsm.update(X_pca_harmony=cells.obsm["X_pca"] + 1, X_umap_harmony=np.ones((240, 2)))

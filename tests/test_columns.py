@@ -107,6 +107,7 @@ def test_times_of_day_wrap_at_midnight(tmp_path):
         ("$ {}", "$ ({})"),
         ("${}", "$-{}"),
         ("CHF {}", "CHF -{}"),
+        ("USD{}", "-USD{}"),
         ("{} EUR", "-{} EUR"),
         ("R$ {}", "-R$ {}"),
         ("\u20b9{}", "\u2212\u20b9{}"),
@@ -122,6 +123,20 @@ def test_whole_prices_are_not_negative_and_currencies_do_not_mix(tmp_path):
     assert column(tmp_path, "price", [f"CHF {n % 50}.-" for n in range(120)]).tolist() == [n % 50 for n in range(120)]
     with pytest.raises(InputError, match=r"line 3, column 'price': it mixes USD and JPY"):
         column(tmp_path, "price", [f"{['USD', 'JPY'][n % 2]} {n}.5" for n in range(120)])
+
+
+def test_ids_and_labels_are_neither_money_nor_durations():
+    labels = {"age": ["20s", "30s", "40s"], "screen": ["2D", "3D", "4D"], "length": ["5 m", "10 m", "25 m"]}
+    found = features(
+        FRAME.assign(snp=[f"rs{n}" for n in SECONDS], **{key: 40 * words for key, words in labels.items()})
+    )
+    assert found.roles["measures"] == list(FRAME) and found.roles["categories"] == list(labels)
+
+
+def test_a_row_of_totals_hides_no_angle_and_no_flag():
+    frame = FRAME.assign(ra=CLOUD % 360, member=CLASSES % 2)
+    found = features(pd.concat([frame, frame.sum().to_frame().T], ignore_index=True))
+    assert found.origin[-1] == -1 and found.matrix.tolist() == features(frame).matrix.tolist()
 
 
 def test_an_amount_of_code_is_no_code(tmp_path):

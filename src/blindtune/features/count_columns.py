@@ -29,6 +29,9 @@ def with_counts(table: Table, data: Data, reserved: Iterable[str]) -> Table:
     if len(names) < (1 if is_stated else WIDE):
         return table
     counts = counts_of(table, names)
+    matrix = counts.matrix
+    if has_totals := np.array_equal(2 * matrix[[-1]].toarray()[0], matrix.sum(axis=0)):
+        matrix.data[matrix.indptr[-2] :] = 0
     if not (is_stated or _look_like_counts(counts)):
         return table
     if sum(bool(BARCODE.search(name)) for name in names) > len(names) / 2:
@@ -36,6 +39,7 @@ def with_counts(table: Table, data: Data, reserved: Iterable[str]) -> Table:
     others = sorted(table.columns.keys() - {*names, table.index}, key=list(table.columns).index)
     remarks = [f"Took {len(names):,} columns as counts. data.counts = false takes them as measures."]
     remarks += [f"Left out (beside the counts): {listing(others)}."] if others else []
+    remarks += ["The last row holds the totals of the others, and is no cell."] if has_totals else []
     return replace(table, counts=counts, remarks=(*table.remarks, *remarks))
 
 

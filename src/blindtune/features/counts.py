@@ -105,6 +105,8 @@ class Genes(Value):
     min_counts: int = 0
     columns: list[str] = []
     """All the columns that held counts, if the study's table was an ordinary one."""
+    scaled_cells: np.ndarray | None = None
+    """If the study's values were scaled, the features of a few of its cells, by which its own file is known."""
 
     @property
     def expected(self) -> list[str]:
@@ -123,6 +125,11 @@ class Genes(Value):
             was = "raw counts" if self.depth else "normalised values"
             raise InputError(f"{table.source}: the study had {was}, and this has not. Name another data.layer.")
         scores = project(counts.matrix, counts.genes, self.genes, self.depth, self.centre, self.loadings)
+        if self.scaled_cells is not None and _is_centred(counts.matrix) and not _holds(scores, self.scaled_cells):
+            raise InputError(
+                f"{table.source}: its genes were scaled by its own cells' means, and the study's by others. "
+                'Scale both together, or run the study on unscaled values, such as data.layer = "raw".'
+            )
         if self.min_counts:
             scores[counts.matrix.sum(axis=1) < self.min_counts] = np.nan
         return scores
@@ -132,6 +139,16 @@ class Genes(Value):
             return None
         names = self.columns or count_columns(table, Data(), {*table.annotations}, whole=False)
         return counts_of(table, [name for name in names if name in table.columns])
+
+
+def _is_centred(matrix: Any) -> bool:
+    """Whether most genes have a mean much nearer to 0 than chance would leave it."""
+    sums, lengths = matrix.sum(axis=0), np.sqrt((matrix**2).sum(axis=0))
+    return bool(np.mean(np.abs(sums[lengths > 0]) < 0.05 * lengths[lengths > 0]) > 0.5)
+
+
+def _holds(scores: np.ndarray, cells: np.ndarray) -> bool:
+    return any(np.isclose(scores, cell, 1e-3, 1e-3).all(axis=1).any() for cell in cells)
 
 
 def encode_counts(table: Table, counts: Counts, data: Data) -> Encoded[Genes]:
@@ -154,6 +171,8 @@ def encode_counts(table: Table, counts: Counts, data: Data) -> Encoded[Genes]:
         columns=counts.genes if table.columns.keys() >= {*counts.genes} else [],
     )
     matrix = coding.encode(table)
+    if counts.is_scaled:
+        coding = coding.model_copy(update={"scaled_cells": matrix[:: 1 + len(matrix) // 5].copy()})
     notes = [
         f"Scaled each cell to {depth:,} counts, and took log(1 + x)."
         if depth

@@ -17,7 +17,10 @@ SERIAL = "serial"
 SERIAL_OF_1970 = 25_569
 LAST_SERIAL = 50_000
 """In 2036. Larger numbers under such a name are more often Modified Julian Dates."""
-DATE_NAME = re.compile(r"(.* )?(date|datetime|datum|dob|birthday|birthdate)( .*)?|.*ed (on|at)")
+DATE_NAME = re.compile(
+    r"(.* )?(date|datetime|timestamp|datum|dob|birthday|birthdate)( .*)?|.*ed (on|at)"
+    r"|((last|first) )?(seen|created|updated|modified|joined|login)"
+)
 MOST_UNREADABLE = 0.02
 """The share of a column's dates that may be mistyped. They count as missing."""
 

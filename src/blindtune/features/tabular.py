@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from blindtune.errors import InputError, counted, listing
 from blindtune.features.choosing import LONG_VECTOR, Chooser, Chosen
@@ -26,6 +27,9 @@ ROLES = {"number": "measures", "flag": "flags", "category": "categories", "date"
 def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[Columns]:
     chooser = Chooser(table, data, reserved)
     totals = _ends_in_totals([own.cells for own in chooser.chosen if isinstance(own.cells, np.ndarray)])
+    if totals:  # they would hide that a column is a flag or an angle
+        table = _without_last_row(table)
+        chooser = Chooser(table, data, reserved)
     chosen = _usable(table, data, chooser)
     notes = [f"Left out ({reason}): {listing(names)}." for reason, names in chooser.left_out.items()]
     if sum(own.column.width for own in chosen) < MIN_COLUMNS:
@@ -103,6 +107,12 @@ def _ends_in_totals(columns: list[np.ndarray]) -> bool:
         for own in filled
     )
     return bool(sums >= max(2, len(filled) / 2))
+
+
+def _without_last_row(table: Table) -> Table:
+    """It keeps its place, with empty cells."""
+    rows = pa.array(np.arange(len(table)), mask=np.arange(len(table)) == len(table) - 1)
+    return replace(table, columns={name: cells.take(rows) for name, cells in table.columns.items()})
 
 
 def _arranged(chosen: list[Chosen], reduced: bool) -> tuple[Kind, list[Chosen], list[Chosen]]:

@@ -18,6 +18,11 @@ INDEX = "obs_names"
 CORRECTED = re.compile(r"harmony|scvi|scanvi|totalvi|scanorama|mnn|combat|(?<!un)(corrected|integrated)", re.IGNORECASE)
 """Names of `obsm` entries from which batch effects have been removed."""
 PICTURE = re.compile(r"umap|tsne|draw_graph|spatial", re.IGNORECASE)
+NUMBERED: dict[Any, tuple[str, str]] = {
+    ("dict", "0.2.0"): ("keys", "item"),
+    ("dataframe", "0.3.0"): ("columns", "column"),
+}
+"""From anndata 0.14 on, a group may number its members. By encoding: the list of their names, and their prefix."""
 Elements = dict[str, Any]
 """Parts of an AnnData by name. Those of a file are not read yet."""
 
@@ -157,10 +162,10 @@ def _loaded(element: Any) -> Any:
 
 
 def _members(mapping: Any) -> Elements:
-    """From anndata 0.14 on, a file may number the members of a group, and list their names beside them."""
-    for listed, prefix in (("dict:keys", "item"), ("df:columns", "column")):
-        if _is_group(mapping) and listed in mapping:
-            return {str(name): mapping[f"{prefix}_{place}"] for place, name in enumerate(_loaded(mapping[listed]))}
+    attributes = mapping.attrs if _is_group(mapping) else {}
+    if layout := NUMBERED.get((attributes.get("encoding-type"), attributes.get("encoding-version"))):
+        names, prefix = _loaded(mapping[layout[0]]), layout[1]
+        return {str(name): mapping[f"{prefix}_{place}"] for place, name in enumerate(names)}
     return {str(name): member for name, member in mapping.items() if name is not None}
 
 

@@ -19,6 +19,8 @@ DURATION = (
 """As in 1:02:03, 2 days 01:02:03, 1h 20m and ISO 8601's PT1H20M."""
 TWO_PARTS = r"^(\d+):([0-5]\d(?:\.\d+)?)$"
 METRES = r"^-?[\d.]+ ?m$"
+LABELS = r"^\d+[ds]$"
+"""Such as 3D films, and people in their 30s."""
 DURATION_NAME = re.compile(r"duration|elapsed|length|run ?time|pace|\blap|wait|spent|latency|delay")
 
 
@@ -32,16 +34,25 @@ def typed_seconds(column: pa.ChunkedArray) -> np.ndarray:
     return ticks.cast(pa.float64(), safe=False).to_numpy() / per_second
 
 
-def text_seconds(table: Table, name: str, text: pa.ChunkedArray, filled: np.ndarray) -> np.ndarray | None:
-    """None unless most cells are durations. `text` is the column in lower case."""
+def text_seconds(table: Table, name: str, text: pa.ChunkedArray, filled: np.ndarray, must: bool) -> np.ndarray | None:
+    """None unless most cells are durations.
+
+    `text` is the column in lower case. With `must`, it is known to hold numbers, so 30s is no label.
+    """
     import pandas as pd
 
     filled = filled & ~pc.equal(text, "nat").to_numpy()
+    first = text.take(np.flatnonzero(filled)[:100])
+    if not pc.any(pc.match_substring_regex(first, f"{DURATION}|{TWO_PARTS}")).as_py():
+        return None
     # 12:30 is minutes and seconds in a duration or beside 1:12:30, and otherwise the time of day.
     is_minutes = _is_named_duration(name) or pc.any(pc.match_substring_regex(text, CLOCK)).as_py()
     text = pc.replace_substring_regex(text, TWO_PARTS, r"\1min \2s" if is_minutes else r"\1h \2min")
     fits = pc.match_substring_regex(text, DURATION).to_numpy()
-    if 2 * fits.sum() <= filled.sum() or pc.match_substring_regex(text.filter(fits), METRES).to_numpy().all():
+    if 2 * fits.sum() <= filled.sum():
+        return None
+    unclear = METRES if _is_named_duration(name) or "time" in name.lower() else f"{METRES}|{LABELS}"
+    if not must and pc.match_substring_regex(text.filter(fits), unclear).to_numpy().all():
         return None
     cells = pc.if_else(fits, text, None).to_pandas()
     cells = cells.mask(cells.str.match("-?p", na=False), cells.str.upper())

@@ -19,11 +19,12 @@ MISSING = (
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 SPACES = " '\u2019"
 PADDING = "% \u00a0\u202f"
-CURRENCY = (
-    "(?:us|ca|au|nz|hk|mx|nt|[acrs])?[$]|[\u00a2-\u00a5\u0e3f\u20a0-\u20bf\uffe5]|z\u0142|k\u010d|(?:kr|rs|fr)[.]?"
-    "|usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|ron|brl|mxn|ars|clp|cop|zar|krw|sgd|hkd|twd"
-    "|thb|idr|myr|php|vnd|try|rub|uah|ils|aed|sar|egp|ngn|kes"
+SIGNS = "(?:us|ca|au|nz|hk|mx|nt|[acrs])?[$]|[\u00a2-\u00a5\u0e3f\u20a0-\u20bf\uffe5]|z\u0142|k\u010d|(?:kr|rs|fr)[.]"
+CODES = (
+    "usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|ron|brl|mxn|ars|clp|cop|zar|krw|sgd|hkd|twd"
+    "|thb|idr|myr|php|vnd|try|rub|uah|ils|aed|sar|egp|ngn|kes|kr|rs"
 )
+CURRENCY = f"{SIGNS}|{CODES}"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -33,7 +34,8 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 REWRITES = (
     ("([0-9])[.,][-\u2013\u2014]+($| )", r"\1\2"),  # 12.- is a whole price
-    (rf"^([-+(]?) ?(?:{CURRENCY}) ?([-+(]?[\d.,])", r"\1\2"),
+    (rf"^([-+(]?) ?(?:(?:{SIGNS}) ?|(?:{CODES}) )([-+(]?[\d.,])", r"\1\2"),
+    (rf"^([-+(]?)(?:{CODES})(-?\d[\d.,']*[.,]\d\d\)?)$", r"\1\2"),  # without cents, rs123 is an id
     (rf"([\d.,]\)?) ?(?:{CURRENCY})([-)]?)$", r"\1\2"),
     (r"^(?:\(([\d.,][^()]*)\)|([\d.,][^-]*)-)$", r"-\1\2"),  # accounts write (1.5) and 1.5-
     (rf"^(?:{CURRENCY}) ?-$", "0"),  # and $ - for nothing
@@ -63,7 +65,9 @@ class _Cells:
 
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> "_Cells":
-        text = pc.utf8_lower(pc.utf8_trim(column.fill_null(""), PADDING))
+        column = column.fill_null("")
+        distinct = pa.chunked_array([column.unique()])
+        text = pc.utf8_lower(pc.utf8_trim(distinct, PADDING))
         for sign, plain in PLAIN_SIGNS.items():
             text = pc.replace_substring(text, chr(sign), chr(plain))
         for pattern, replacement in REWRITES:
@@ -73,7 +77,8 @@ class _Cells:
             for word, digit in TRUTHS.items():
                 text = pc.replace_substring_regex(text, f"^{word}$", digit)
         fits = {mark: pc.match_substring_regex(text, rule).to_numpy() for mark, rule in PATTERNS.items()}
-        return cls(text, filled, fits)
+        rows = pc.index_in(column, distinct).to_numpy()
+        return cls(text.take(rows), filled[rows], {mark: fit[rows] for mark, fit in fits.items()})
 
     @property
     def numeric(self) -> np.ndarray:
@@ -138,7 +143,7 @@ class Numbers:
             return plain
         cells = _Cells.of(column)
         if not cells.is_number_column:
-            if (seconds := text_seconds(self.table, name, cells.text, cells.filled)) is not None:
+            if (seconds := text_seconds(self.table, name, cells.text, cells.filled, must)) is not None:
                 self.in_seconds.add(name)
             if seconds is not None or not must:
                 return seconds
