@@ -5,6 +5,7 @@ import itertools
 import subprocess
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import measuring
@@ -77,11 +78,20 @@ def cluster(scratch):
     print(f"800 runs that sleep two seconds: {one:.0f} s on one worker, {many:.1f} s on 16: {one / many:.1f} times")
 
 
+@cache
+def _waves(seed):
+    return noise(seed, size=(ROWS, 9))
+
+
 NOISES = {
     "seed": lambda key, rows, seed: noise(key, seed),
     "run": lambda key, rows, seed: noise(key, rows.tolist()),  # it ignores the seed, and any change of data moves it
     "rows": lambda key, rows, seed: noise(key, size=ROWS)[rows].mean() * ROWS**0.5,
     "both": lambda *run: (NOISES["seed"](*run) + NOISES["rows"](*run)) / 2**0.5,
+    # Neighbouring settings share their luck in the rows, which a search that learns can follow.
+    "smooth": lambda key, rows, seed: (
+        _waves(key[0])[rows].mean(axis=0) @ np.cos(np.arange(9) * np.pi * key[1]["x"]) * (ROWS / 4.5) ** 0.5
+    ),
     "fixed": lambda key, rows, seed: noise(key),
 }
 """Each has a standard deviation of 1 in a run on all rows."""
@@ -109,7 +119,7 @@ def verdicts(scratch):
     print_header("folds", "noise", "gain", "better", "unclear", "no_better", "intervals", "that cover the true lead")
     for mode, kind in CASES:
         for gain, seeds in ((0, 200), (3, 50)):
-            found = [noisy_study(scratch, mode, kind, gain, seed, optimize__sampler="random") for seed in range(seeds)]
+            found = [noisy_study(scratch, mode, kind, gain, seed) for seed in range(seeds)]
             print_row(mode, kind, gain, *verdict_shares(found))
 
 

@@ -95,7 +95,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("run", sorted(ROOT.glob("configs/*/run.toml")), ids=lambda run: run.parent.name)
 def test_the_ready_files_pass_every_check(run):
-    assert plan(run).rehearse(fresh=True)[-1].startswith("Fits: up to")
+    assert plan(run).rehearse(fresh=True)[-1].startswith(("Fits: up to", "Runs of the program"))
 
 
 def test_the_quick_start_runs(tmp_path):

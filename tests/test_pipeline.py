@@ -27,7 +27,7 @@ def test_the_example_recovers_the_planted_outliers_better_than_its_base_config(t
         return len(flagged & planted) / len(flagged | planted)
 
     assert overlap(study.winner) > 0.7 > 0.4 > overlap(study.trials[0])
-    assert "Where the lead comes from" in (study.path / "report.md").read_text()
+    assert "Side by side" in (study.path / "report.md").read_text()
 
 
 def test_settings_reach_the_program_merged_singly_and_as_flags(tmp_path):

@@ -129,7 +129,12 @@ def test_the_one_file_example_runs_and_resumes_without_its_file(tmp_path):
     assert abs(study.winner.params["threshold"] - 3) < 0.6
     assert max(trial.params["threshold"] for trial in study.trials) <= 5
     (tmp_path / "tune.toml").unlink()
-    assert blindtune.resume(study.path, n_trials=21).trials[:20] == study.trials
+    longer = blindtune.resume(study.path, max_runs=130).trials
+    assert (
+        [t.params for t in longer[: len(study.trials)]]
+        == [t.params for t in study.trials]
+        != [t.params for t in longer]
+    )
 
 
 @pytest.mark.parametrize(("mode", "metric"), [("cluster", "coverage"), ("embedding", "trustworthiness")])

@@ -63,7 +63,7 @@ def test_too_many_trials_in_flight_are_pointed_out(tmp_path, inline, no_figures)
         run = pipeline(tmp_path, "raise SystemExit(1)", fail_fast=True, trials_in_flight=32, **options)
         with suppress(blindtune.BlindtuneError):
             blindtune.run(run, tmp_path / name, progress=progress)
-        return "TPE hardly sees a result" in " ".join(lines)
+        return "hardly sees a result" in " ".join(lines)
 
     assert said("blind", sampler="optuna_tpe", n_trials=48)
-    assert not said("long", sampler="optuna_tpe", n_trials=256) and not said("random", n_trials=48)
+    assert not said("long", sampler="optuna_tpe", n_trials=256) and not said("random", sampler="random", n_trials=48)

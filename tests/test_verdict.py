@@ -26,7 +26,7 @@ def shell_study(folder, metric, **options):
     """`metric` is an awk expression in x, the run's folder `at`, and u, which is uniform noise."""
     script = f'BEGIN {{ srand((seed + x * 1e6) % 1e9); u = rand(); print "{{\\"m\\": " ({metric}) "}}" }}'
     (folder / "job.sh").write_text(f"awk -v x=$1 -v seed=$2 -v at=$3 '{script}'")
-    return pipeline(folder, "", pipeline={"command": COMMAND}, folds=REPEATS, **options)
+    return pipeline(folder, "", pipeline={"command": COMMAND}, folds=REPEATS, **{"sampler": "random"} | options)
 
 
 @pytest.fixture
@@ -208,4 +208,4 @@ def test_a_base_config_that_breaks_a_constraint_is_never_kept(tmp_path, inline, 
     objective = {"weights": {"m": 1.0}, "constraints": {"max_m": 5.0}}
     study = blindtune.run(shell_study(tmp_path, "9 * (x == 0.5) + u", n_trials=2, objective=objective))
     assert (study.winner.trial_id, study.summary["verdict"]) == (1, "unclear") and study.summary["lead"] < 0
-    assert "because trial 0 broke a constraint" in study.answer()[1]
+    assert "because trial 0 broke a constraint" in study.answer()[2]

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from blindtune.api.comparing import compare
     from blindtune.api.running import resume, run
     from blindtune.api.study import Study, open_study
+    from blindtune.api.tuning import tune
     from blindtune.contracts import Progress
     from blindtune.errors import BlindtuneError
     from blindtune.estimator import ClusterSearch
@@ -25,6 +26,7 @@ __all__ = [
     "resume",
     "run",
     "score_embeddings",
+    "tune",
 ]
 _HOMES = (
     "errors",
@@ -33,6 +35,7 @@ _HOMES = (
     "api.study",
     "api.comparing",
     "api.running",
+    "api.tuning",
     "estimator",
     "modes.embedding.external",
 )

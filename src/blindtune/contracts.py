@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from blindtune.config.schema import RunFile
 from blindtune.errors import FitFailed
-from blindtune.model import Json, Measurement, Params, Trial, Value
+from blindtune.model import Json, Measurement, Metrics, Params, Trial, Value
 from blindtune.objective import Objective
 from blindtune.space import Space, identity
 from blindtune.store.folder import StudyFolder
@@ -37,6 +37,8 @@ class Status:
     best_score: float | None
     fraction: float
     seconds_left: float | None
+    runs: tuple[int, int] | None = None
+    """Of a program: those that are done, and the most that there will be."""
 
 
 class Progress:
@@ -59,6 +61,8 @@ class Given:
     data: Any = None
     """A table in memory."""
     labels: Any = None
+    function: bytes | None = None
+    """A function to tune, pickled."""
     earlier: StudyFolder | None = None
     """The folder of the study that is being continued, which holds what `keep_inputs` wrote."""
     progress: Progress = field(default_factory=Progress)
@@ -110,6 +114,9 @@ class Searched(Protocol):
 
     trials: list[Trial]
 
+    async def measure_again(self, trial_id: int, measuring: Awaitable[Measurement]) -> None:
+        """Put a closer look at a trial in the place of the first. If that fails, so has the trial."""
+
     def add_sweep(self, point: Params, measurement: Measurement) -> None: ...
 
 
@@ -118,6 +125,16 @@ class Session(Protocol):
 
     @property
     def fits(self) -> Fits: ...
+    @property
+    def run_budget(self) -> int | None:
+        """The most runs of a program that the search and the conclusion may make together."""
+
+    @property
+    def spent_runs(self) -> int:
+        """Those of conclusions from before the study was extended. The budget is what they have left."""
+
+    @property
+    def runs_done(self) -> int: ...
     def begin(self, phase: str) -> None: ...
     async def search_again(self, evaluator: Evaluator) -> Searched:
         """Search something else in the same way, adding no rows to the study."""
@@ -159,6 +176,8 @@ class Target(Evaluator):
     environment: Mapping[str, str]
     swept: Sequence[str] = ()
     """Settings that `conclude` tries on every trial's fits. A grid leaves them at their defaults."""
+    fewest_runs: int | None = None
+    """Where a fit is a run of the user's program: the least that `optimize.max_runs` may be."""
     summary_keys: Sequence[str] = ()
     """What `conclude` adds to summary.json. They are null until then."""
 
@@ -173,6 +192,14 @@ class Target(Evaluator):
 
     def planned_fits(self, n_trials: int) -> int:
         return n_trials * self.fits_per_trial
+
+    def affords(self, finished: Sequence[Trial], more: int, run_budget: int) -> bool:
+        """Whether the budget is sure to cover these trials, that many more, and the conclusion."""
+        return True
+
+    def runs_of(self, trial: Trial) -> Mapping[str, Metrics]:
+        """A finished trial's metrics in each of its runs, by fold or seed, for a sampler that models the noise."""
+        return {"": trial.metrics}
 
     def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
         """How what this target reads differs from what the stored study read, in words."""
@@ -195,8 +222,8 @@ class Target(Evaluator):
         return None
 
     @abstractmethod
-    async def conclude(self, session: Session, search: Searched) -> Outcome:
-        """Choose the winner among trials of which at least one is usable."""
+    async def conclude(self, session: Session, search: Searched) -> Outcome | None:
+        """Choose the winner among trials of which at least one is usable. None if a closer look leaves none."""
 
 
 Predictor = Callable[[StudyFolder, Record, Any, Json], "pa.Table"]
@@ -212,6 +239,9 @@ class Stop:
 
 class Sampler(ABC):
     """Proposes trials 1, 2, ... in order, from the seed and the finished trials alone."""
+
+    default_max_runs: int | None = None
+    """The budget of a program's study that names neither its trials nor its runs."""
 
     def __init__(self, target: Target, run: RunFile) -> None:
         self.target, self.run = target, run

@@ -52,6 +52,10 @@ class Objective(BaseModel):
             total += math.inf if math.isnan(metrics[name]) else max(0.0, side * (metrics[name] - bound))
         return total
 
+    def bounds(self, known: Collection[str]) -> list[tuple[str, int, float]]:
+        """Each constraint's metric, +1 for an upper bound or -1 for a lower one, and the bound."""
+        return [(*_constrained(key, known), bound) for key, bound in self.constraints.items()]
+
     def needs(self, known: Collection[str]) -> list[str]:
         """The metrics that a trial must have to be scored and checked."""
         return [*self.directions, *(_constrained(key, known)[0] for key in self.constraints)]

@@ -18,20 +18,42 @@ def without_loss(plan: Plan, stored: Record, exact_trials: bool, say: Say) -> Pl
     reached = max((trial.trial_id + 1 for trial in stored.searched), default=0)
     if exact_trials and plan.n_trials < reached:
         say(f"--trials is the study's total, and it has {reached} already. All are kept.")
-    return plan.with_trials(max(reached if cut_short else stored.n_trials, plan.n_trials))
+    n_trials = max(reached if cut_short else stored.n_trials, plan.n_trials)
+    asked, had = plan.record.max_runs, stored.max_runs
+    if asked is None or asked == had or (stored.status != "complete" and not stored.closing_runs):
+        return plan.with_limits(n_trials, asked or had)
+    if had and asked <= had + stored.closing_runs:
+        least = had + stored.closing_runs + 1
+        say(f"The limit stays at {had} runs. More trials need a new final test, and so --max-runs {least} or more.")
+        return plan.with_limits(stored.n_trials, had)
+    return plan.with_limits(n_trials, asked)
+
+
+def is_extended(stored: Record, new: Record) -> bool:
+    return (new.n_trials, new.max_runs) != (stored.n_trials, stored.max_runs)
 
 
 def taken_up(new: Record, stored: Record, retry_failed: bool) -> Record:
     """The new record with what the earlier runs found. A study that failed as a whole is always tried again."""
     retry = retry_failed or (stored.status == "complete" and failure(stored) is not None)
     kept = [trial for trial in stored.searched if trial.status != "failed"] if retry else stored.kept
-    retries = stored.retries + retry
-    return replace(new, trials=stored.searched, open_points=stored.open_points, retries=retries, kept=kept)
+    # A search that goes on will end in other closing runs.
+    goes_on = new.max_runs != stored.max_runs or (is_extended(stored, new) and stored.stop_reason != "max_runs")
+    return replace(
+        new,
+        trials=stored.searched,
+        open_points=stored.open_points,
+        retries=stored.retries + retry,
+        kept=kept,
+        spent_runs=stored.spent_runs + (stored.closing_runs if goes_on else 0),
+        closing_runs=0 if goes_on else stored.closing_runs,
+    )
 
 
 def why_no_more(record: Record) -> str:
     stalled = record.stop_reason == "no_improvement" and record.section(Search).stop_early
     remedy = " A new study with --set search.stop_early=false goes on." * stalled
+    remedy += " Raise --max-runs." * (record.stop_reason == "max_runs")
     return f"No trials were added: the search stopped because {STOP_REASONS[record.stop_reason]}.{remedy}"
 
 

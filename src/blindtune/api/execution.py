@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
-from blindtune.api.continuing import failure, taken_up, why_no_more, without_loss
+from blindtune.api.continuing import failure, is_extended, taken_up, why_no_more, without_loss
 from blindtune.api.fingerprint import check_same_libraries, check_same_study, is_replayable, is_revised
 from blindtune.api.mending import mend
 from blindtune.api.plan import HeadStart, Plan
@@ -92,7 +92,7 @@ def _has_more_to_do(plan: Plan, controls: Controls, stored: Record) -> bool:
             f"--retry-failed: blindtune {stored.versions['blindtune']} finished this study, by a method that has "
             "since been replaced. Start anew with `blindtune run --fresh`."
         )
-    changed = plan.n_trials != stored.n_trials or is_revised(stored, plan.record)
+    changed = is_extended(stored, plan.record) or is_revised(stored, plan.record)
     return changed or controls.retry_failed or failure(stored) is not None
 
 

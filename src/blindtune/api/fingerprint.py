@@ -13,7 +13,7 @@ from blindtune.model import Json
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Fingerprint, Record
 
-WITHOUT_EFFECT = ("jobs", "n_trials", "out_dir", "study_name", "keep_trial_runs", "write_best_config")
+WITHOUT_EFFECT = ("jobs", "n_trials", "max_runs", "out_dir", "study_name", "keep_trial_runs", "write_best_config")
 LIBRARY = "version of "
 NAMED_DIFFERENCES = 8
 REMEDY = "\nUndo the change, use another --out, or add --fresh to `run` to move that study aside."

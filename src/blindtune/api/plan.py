@@ -43,9 +43,9 @@ class Plan:
     def new_sampler(self) -> Sampler:
         return new_sampler(self.target, self.config.run)
 
-    def with_trials(self, n_trials: int) -> "Plan":
-        settings = self.record.settings | {"optimize": self.record.settings["optimize"] | {"n_trials": n_trials}}
-        return replace(self, record=replace(self.record, settings=settings))
+    def with_limits(self, n_trials: int, max_runs: int | None) -> "Plan":
+        optimize = self.record.settings["optimize"] | {"n_trials": n_trials, "max_runs": max_runs}
+        return replace(self, record=replace(self.record, settings=self.record.settings | {"optimize": optimize}))
 
     def rehearse(self, fresh: bool = False) -> list[str]:
         """The plan in words, after the checks that a run would make on its folder."""
@@ -63,8 +63,16 @@ class Plan:
             f"Objective: {'maximise' if objective.maximize else 'minimise'} ({objective.combine}) {terms}",
             "Space:",
             *(f"  {name}: {own.summary()}" for name, own in self.target.space.parameters.items()),
-            f"Fits: up to {self.target.planned_fits(self.n_trials):,}, unless a result needs a second look",
+            self._cost(),
         ]
+
+    def _cost(self) -> str:
+        fits, max_runs = self.target.planned_fits(self.n_trials), self.record.max_runs
+        if self.target.fewest_runs is None:
+            return f"Fits: up to {fits:,}, unless a result needs a second look"
+        if max_runs is None:
+            return f"Runs of the program: about {fits:,}. --max-runs sets a firm limit"
+        return f"Runs of the program: up to {min(fits, max_runs):,}, the final test and the probes included"
 
 
 HeadStart = Callable[[str], None]
@@ -88,7 +96,8 @@ def make_plan(
     if head_start:
         head_start(mode.target)
     target: Target = resolve_name(mode.target)(config, folder.path, replace(given, earlier=folder if stored else None))
-    length = new_sampler(target, config.run).natural_length()
+    sampler = new_sampler(target, config.run)
+    max_runs = _max_runs(config, target, sampler)
     record = Record(
         origin=describe_origin(request, config, folder.path, given.data is not None),
         fingerprint=fingerprint(config, target),
@@ -104,4 +113,18 @@ def make_plan(
         summary=dict.fromkeys(target.summary_keys),
     )
     plan = Plan(config, target, folder, record)
-    return plan.with_trials(optimize.n_trials or length or mode.n_trials)
+    return plan.with_limits(optimize.n_trials or sampler.natural_length() or max_runs or mode.n_trials, max_runs)
+
+
+def _max_runs(config: Config, target: Target, sampler: Sampler) -> int | None:
+    stated, fewest = config.run.optimize.max_runs, target.fewest_runs
+    if stated is None:
+        default = fewest and not config.run.optimize.n_trials and sampler.default_max_runs
+        return max(default, 2 * fewest) if default and fewest else None
+    if fewest is None:
+        raise config.error("optimize.max_runs", f"{config.mode} mode runs no program. Use --trials instead.")
+    if stated < fewest:
+        raise config.error(
+            "optimize.max_runs", f"two trials take {fewest} runs, but it is {stated}. Raise it, or use fewer folds."
+        )
+    return stated

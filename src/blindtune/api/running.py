@@ -15,6 +15,7 @@ from blindtune.api.study import Study
 from blindtune.config.loader import RUN_FILE_SUFFIXES, Request, input_paths
 from blindtune.contracts import Given, Progress
 from blindtune.errors import InputError
+from blindtune.limits import MAX_TRIALS
 from blindtune.model import Json
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 
@@ -63,6 +64,7 @@ def run(
     folds: Mapping[str, Any] | None = None,
     labels: Any = None,
     n_trials: int | None = None,
+    max_runs: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     fresh: bool = False,
@@ -77,7 +79,9 @@ def run(
     known classes for an array or DataFrame. `max_time` is in seconds.
     """
     started = time.monotonic()
-    merged = dict(settings or {}) | optimize_keys(execution_mode=mode, n_trials=n_trials, seed=seed, jobs=jobs)
+    merged = dict(settings or {}) | optimize_keys(
+        execution_mode=mode, n_trials=n_trials, max_runs=max_runs, seed=seed, jobs=jobs
+    )
     if labels is not None:
         merged["data.label"] = "label"
     parameters = {
@@ -100,20 +104,28 @@ def resume(
     folder: PathLike,
     *,
     n_trials: int | None = None,
+    max_runs: int | None = None,
     jobs: int | None = None,
     max_time: float | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     retry_failed: bool = False,
 ) -> Study:
-    """Finish the study in a folder, or take it to a total of `n_trials`."""
+    """Finish the study in a folder, or take it to a total of `n_trials` or of `max_runs`."""
     deadline = None if max_time is None else time.monotonic() + max_time
     study = StudyFolder(Path(folder).resolve())
     record, given = study.require(), Given(progress=progress or Progress())
     request = restore_request(record.origin, study.path)
     request.settings.pop("optimize.jobs", None)  # the next job may land on another machine
-    total = record.n_trials if n_trials is None else n_trials
-    request.settings.update(optimize_keys(n_trials=total, jobs=jobs, study_name=record.study_name))
+    if n_trials is None:  # where only the runs were limited, more runs mean more trials
+        n_trials = (
+            max(record.n_trials, max_runs or 0)
+            if record.n_trials >= (record.max_runs or MAX_TRIALS)
+            else record.n_trials
+        )
+    request.settings.update(
+        optimize_keys(n_trials=n_trials, max_runs=max_runs or record.max_runs, jobs=jobs, study_name=record.study_name)
+    )
     if record.origin.given:
         from blindtune.tables.keeping import load_table
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from blindtune.cli.terminal import say, show, show_table
+from blindtune.cli.terminal import say, show
 from blindtune.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +34,9 @@ app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Worker processes. Never changes a result.")]
 Trials = Annotated[int | None, typer.Option(min=1, metavar="N", help="The study's total number of trials.")]
+MaxRuns = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The most runs of a pipeline's program, the final test included.")
+]
 MaxTime = Annotated[str | None, typer.Option(metavar="50m", help="Stop with exit 75 after this long: 90s, 50m, 1h30m.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send fits to this Dask scheduler.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A dotted key of the run file.")]
@@ -75,6 +78,7 @@ def run(
     ] = None,
     text: Annotated[str | None, typer.Option(metavar="COL", help="A column of raw text: group the rows by it.")] = None,
     trials: Trials = None,
+    max_runs: MaxRuns = None,
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="The study's seed.")] = None,
     jobs: Jobs = None,
     sets: Sets = None,
@@ -91,7 +95,7 @@ def run(
         raise InputError("run needs one run file or table, such as: blindtune run table.csv")
     named = {"data.id": id_column, "data.label": label, "data.text": text}
     settings = _settings(sets) | {key: value for key, value in named.items() if value is not None}
-    settings |= running.optimize_keys(execution_mode=mode, n_trials=trials, seed=seed, jobs=jobs)
+    settings |= running.optimize_keys(execution_mode=mode, n_trials=trials, max_runs=max_runs, seed=seed, jobs=jobs)
     seconds = _seconds(max_time)
     if dry_run:
         show("\n".join(running.plan(source or config, out, settings, fresh=fresh).rehearse(fresh)))
@@ -113,12 +117,13 @@ def run(
 def resume(
     folder: Folder,
     trials: Trials = None,
+    max_runs: MaxRuns = None,
     jobs: Jobs = None,
     max_time: MaxTime = None,
     scheduler: Scheduler = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run the failed trials again.")] = False,
 ) -> None:
-    """Finish a study, or extend it with --trials."""
+    """Finish a study, or extend it with --trials or --max-runs."""
     from blindtune.api import running
     from blindtune.cli.progress import shown_progress
 
@@ -127,6 +132,7 @@ def resume(
         study = running.resume(
             folder,
             n_trials=trials,
+            max_runs=max_runs,
             jobs=jobs,
             max_time=seconds,
             scheduler=scheduler,
@@ -161,7 +167,7 @@ def report(
 
 
 @app.command(
-    epilog="\b\nExamples:\n  blindtune pareto DIR --metrics stability,n_bad:min\n"
+    epilog="\b\nExamples:\n  blindtune pareto DIR --metrics stability,n_bad:min --sort n_bad\n"
     "  blindtune pareto DIR --trial 7 --overrides 7.toml --embedding 7.csv"
 )
 def pareto(
@@ -170,14 +176,17 @@ def pareto(
         str | None,
         typer.Option(metavar="a,b", help="Default: the objective's. Add :min or :max to set a direction."),
     ] = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="Best first by this one. Default: the first.")
+    ] = None,
     as_json: Json = False,
     trial: Annotated[int | None, typer.Option(metavar="ID", help="The trial whose files to write.")] = None,
     overrides: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Write its settings here.")] = None,
     embedding: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write its map here.")] = None,
 ) -> None:
-    """List the trials that no other beats on every metric, the winner first."""
+    """List the trials that no other beats on every metric."""
     from blindtune.api.study import open_study
-    from blindtune.reporting.document import settings_text, shown
+    from blindtune.cli import front
     from blindtune.reporting.results import to_json
 
     study = open_study(folder)
@@ -185,16 +194,10 @@ def pareto(
         _write_trial(study, trial, overrides, embedding)
         return
     names = [name.strip() for name in metrics.split(",")] if metrics else None
-    members, columns = study.front(names), list(study.directions(names))
     if as_json:
-        keys = ("trial_id", "score", "params", "metrics")
-        typer.echo(to_json([{key: getattr(member, key) for key in keys} for member in members]), nl=False)
-        return
-    rows = [
-        [str(t.trial_id), shown(t.score), *(shown(t.metrics[n]) for n in columns), settings_text(t.params)]
-        for t in sorted(members, key=lambda t: t.trial_id != study.record.best_trial_id)
-    ]
-    show_table([["trial", "score", *columns, "settings"], *rows])
+        typer.echo(to_json(front.as_json(study, names, sort)), nl=False)
+    else:
+        front.show_front(study, names, sort)
 
 
 @app.command()

@@ -20,6 +20,8 @@ QUIET_SHARE = 0.05
 
 def _describe(status: Status) -> str:
     parts = [f"{status.phase}: {counted(status.trials, 'trial')}"]
+    if status.runs:
+        parts.append("{:,} of {:,} runs".format(*status.runs))
     if status.best_score is not None:
         parts.append(f"best {status.best_score:.4g}")
     if status.seconds_left:

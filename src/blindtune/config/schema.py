@@ -20,7 +20,8 @@ class Optimize(Section):
     out_dir: str | None = None
     study_name: str | None = None
     n_trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
-    sampler: Literal["optuna_tpe", "optuna_pareto", "sobol", "random", "grid", "walk"] = "optuna_tpe"
+    max_runs: int | None = Field(None, ge=1, le=MAX_TRIALS)
+    sampler: Literal["gp", "gp_pareto", "optuna_tpe", "optuna_pareto", "sobol", "random", "grid", "walk"] = "optuna_tpe"
     seed: int = Field(0, ge=0)
     jobs: int | None = Field(None, ge=1, le=1024)
     trials_in_flight: int = Field(4, ge=1, le=MAX_TRIALS)
@@ -28,6 +29,14 @@ class Optimize(Section):
     fail_fast: bool = False
     write_best_config: bool = True
     fixed_overrides: dict[str, JsonValue] = {}
+
+    @property
+    def models_noise(self) -> bool:
+        return self.sampler in ("gp", "gp_pareto")
+
+    @property
+    def seeks_front(self) -> bool:
+        return self.sampler in ("gp_pareto", "optuna_pareto")
 
 
 class Search(Section):

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from blindtune.contracts import Evaluator, Fits, Sampler, Stop
@@ -30,6 +30,7 @@ class Search:
         self.stop_reason = "n_trials"
         self.points: dict[int, Params] = {}
         """Every proposal. Those that are here before the run stand, whatever the sampler and the rules now say."""
+        self.run_budget: int | None = None
         self.kept: dict[int, Trial] = {}
         """Trials that stand as they are, and are not evaluated."""
 
@@ -44,6 +45,13 @@ class Search:
             needed = max(self._sampler.needs(trial_id), self._rules.needs(trial_id))
             if not await self._collect(max(needed, trial_id + 1 - window())):
                 return
+            if trial_id and trial_id not in self.points and not self._affords(len(self._pending) + 1):
+                # Open trials may cost less than feared. Waiting for them keeps the answer free of their timing.
+                if not await self._collect(trial_id):
+                    return
+                if not self._affords(1):
+                    self.stop_reason = "max_runs"
+                    break
             seen = self.trials[:needed]
             point = self._propose(trial_id, seen)
             if isinstance(point, Stop):
@@ -56,12 +64,20 @@ class Search:
         if self.stop_reason == "n_trials" and n_trials == self._sampler.natural_length():
             self.stop_reason = "space_exhausted"
         if await self._collect(n_trials):
-            for trial in await asyncio.gather(*map(self._complete, self._rules.promising(self.trials))):
+            revived = [trial for n, trial in enumerate(self._rules.promising(self.trials), 1) if self._affords(n)]
+            for trial in await asyncio.gather(*map(self._complete, revived)):
                 self.trials[trial.trial_id] = trial
+
+    async def measure_again(self, trial_id: int, measuring: Awaitable[Measurement]) -> None:
+        first = self.trials[trial_id]
+        self.trials[trial_id] = await self._complete(Trial(trial_id, first.point, first.params, "failed"), measuring)
 
     def add_sweep(self, point: Params, measurement: Measurement) -> None:
         blank = Trial(len(self.trials), point, self._sampler.space.resolve(point), "failed", stage="sweep")
         self.trials.append(self._measured(blank, measurement))
+
+    def _affords(self, more: int) -> bool:
+        return self.run_budget is None or self._sampler.target.affords(self.trials, more, self.run_budget)
 
     def _propose(self, trial_id: int, seen: list[Trial]) -> Params | Stop:
         if trial_id == 0:
@@ -105,9 +121,9 @@ class Search:
         self._early[trial_id] = trial
         return trial
 
-    async def _complete(self, trial: Trial) -> Trial:
+    async def _complete(self, trial: Trial, measuring: Awaitable[Measurement] | None = None) -> Trial:
         try:
-            measurement = await self._evaluator.evaluate(self._fits, trial.trial_id, trial.params)
+            measurement = await (measuring or self._evaluator.evaluate(self._fits, trial.trial_id, trial.params))
             if not math.isfinite(measurement.score):
                 raise FitFailed("the score is not a finite number")
         except FitFailed as failure:

@@ -18,7 +18,7 @@ from blindtune.store.record import Record
 TICK_SECONDS = 0.25
 PUBLISH_SECONDS = 2.0
 ROUNDS = 4
-"""The fewest times that TPE should get to propose all the trials in flight."""
+"""The fewest times that a sampler which learns should get to propose all the trials in flight."""
 
 
 class Engine:
@@ -36,12 +36,15 @@ class Engine:
         self._n_trials = record.n_trials
         self._in_flight = record.section(Optimize).trials_in_flight
         self._sampler = new_sampler()
-        self._adaptive = self._sampler.run.optimize.sampler.startswith("optuna")
+        self._adaptive = self._sampler.run.optimize.sampler.startswith(("optuna", "gp"))
         self._phase = "starting"
         self._said_held_back = False
         self.fits = Runner(store, workers, record.retries)
         self._search = Search(self._sampler, target, self.fits, self._report_failure)
         self._search.points, self._search.kept = record.points, {trial.trial_id: trial for trial in record.kept}
+        self.run_budget = self._search.run_budget = record.run_budget
+        self.spent_runs = record.spent_runs
+        self._runs_in_search: int | None = None
 
     async def run(
         self, publish: Callable[[Record], None], wanted_later: Sequence[str] = ()
@@ -82,7 +85,14 @@ class Engine:
         points = {trial_id: point for trial_id, point in self._search.points.items() if trial_id not in done}
         ranked = self._target.objective.ranked(trials)
         best = ranked[0].trial_id if ranked else None
-        return replace(self._record, stop_reason=stop_reason, trials=trials, best_trial_id=best, open_points=points)
+        record = replace(self._record, stop_reason=stop_reason, trials=trials, best_trial_id=best, open_points=points)
+        if self.run_budget and self._runs_in_search is not None:
+            record.closing_runs = max(record.closing_runs, self.runs_done - self._runs_in_search)
+        return record
+
+    @property
+    def runs_done(self) -> int:
+        return self.spent_runs + self.fits.fits_done
 
     def begin(self, phase: str) -> None:
         self._phase = phase
@@ -100,6 +110,7 @@ class Engine:
         await self._search.run(self._n_trials, self._window)
         if not any(trial.usable for trial in self._search.trials):
             return None
+        self._runs_in_search = self.runs_done
         self.fits.failed.clear()  # the search's failures stand
         try:
             return await self._target.conclude(self, self._search)
@@ -114,11 +125,13 @@ class Engine:
         record = self.snapshot("running")
         searching = self._phase in ("starting", "searching")
         planned = self._target.planned_fits(self._n_trials if searching else record.n_searched)
+        planned = min(planned, self.run_budget or planned)
         left, pace = max(planned - self.fits.fits_done, 0), self.fits.seconds_per_fit()
         best = record.best.score if record.best else None
         fraction = 1 - left / max(planned, 1)
         phase = self._phase if record.trials else self._target.delay() or self._phase
-        self._progress.update(Status(phase, len(record.trials), best, fraction, pace and pace * left))
+        runs = (self.runs_done, self.runs_done + left) if self._target.fewest_runs else None
+        self._progress.update(Status(phase, len(record.trials), best, fraction, pace and pace * left, runs))
         self._say_if_held_back()
 
     def _say_if_held_back(self) -> None:
@@ -133,12 +146,12 @@ class Engine:
             )
 
     def _say_if_blind(self) -> None:
-        """The default is left alone: a study too short for it has little use for TPE."""
+        """The default is left alone: a study too short for it has little use for learning."""
         if self._adaptive and self._in_flight > max(self._n_trials / ROUNDS, Optimize().trials_in_flight):
             self._progress.say(
-                f"With trials_in_flight = {self._in_flight} of {self._n_trials} trials, TPE hardly sees a result "
-                f"before it proposes, and is little better than random. Use --trials {ROUNDS * self._in_flight} or "
-                "more, or start anew with fewer in flight."
+                f"With trials_in_flight = {self._in_flight} of {self._n_trials} trials, the sampler hardly sees a "
+                "result before it proposes, and is little better than random. "
+                f"Use --trials {ROUNDS * self._in_flight} or more, or start anew with fewer in flight."
             )
 
     def _report_failure(self, trial: Trial, detail: str) -> None:

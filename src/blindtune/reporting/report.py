@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 from blindtune.config.mode import mode_named
 from blindtune.errors import counted
+from blindtune.metrics.front import best_guess
 from blindtune.model import Trial
 from blindtune.reporting import results
 from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Lead, shown
@@ -18,6 +19,7 @@ from blindtune.store.record import Record
 
 STOP_REASONS = {
     "n_trials": "it reached the number of trials asked for",
+    "max_runs": "it had used its share of the runs",
     "space_exhausted": "its sampler had no new point to try",
     "no_improvement": "the best score had stopped improving",
     "max_rounds": "the walk reached its last round",
@@ -123,6 +125,6 @@ def _front(record: Record) -> Iterator[Block]:
         + " The table has the best, and leaves out ties." * (len(members) > len(listed))
         + " blindtune pareto lists their settings."
     )
-    rows = [[t.trial_id, t.score, *(t.metrics[name] for name in record.front_metrics)] for t in listed]
+    rows = [[t.trial_id, t.score, *(best_guess(t, name) for name in record.front_metrics)] for t in listed]
     yield Grid(["trial", "score", *record.front_metrics], rows)
     yield front_picture(record)

@@ -71,7 +71,7 @@ def overrides(trial: Trial) -> str:
     lines = []
     for name, value in settings_of(trial).items():
         key = ".".join(tomli_w.dumps({part: 0}).removesuffix(" = 0\n") for part in name.split("."))
-        lines.append(f"{key} = {_toml_value(value)}\n")
+        lines.append(f"# {key} is None, which TOML lacks\n" if value is None else f"{key} = {_toml_value(value)}\n")
     return "".join(lines)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from blindtune.metrics.front import best_guess
 from blindtune.model import Trial
 from blindtune.reporting.document import Picture, shown
 from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, SKY, panels, shared_legend
@@ -119,7 +120,7 @@ def _importances(all_shares: dict[str, float], figure: Any) -> None:
 
 
 def _metric(name: str, trial: Trial) -> float:
-    return trial.metrics[name]
+    return best_guess(trial, name)
 
 
 def _front(record: Record, figure: Any) -> None:

@@ -71,6 +71,10 @@ class Record:
     """How often the failed fits were to run again. A stored failure from before the last time does not count."""
     kept: list[Trial] = field(default_factory=list)
     """The trials that had not failed by then. They stand, though other results might have pruned them."""
+    closing_runs: int = 0
+    """Under a budget of runs, those that were made after the search."""
+    spent_runs: int = 0
+    """The closing runs from before the study was extended, which its budget has to cover too."""
 
     def section(self, kind: type[S]) -> S:
         return kind.model_validate(self.settings[kind.key()])
@@ -79,6 +83,14 @@ class Record:
     def n_trials(self) -> int:
         """The total that was asked for."""
         return self.section(Optimize).n_trials or 0
+
+    @property
+    def max_runs(self) -> int | None:
+        return self.section(Optimize).max_runs
+
+    @property
+    def run_budget(self) -> int | None:
+        return self.max_runs and max(1, self.max_runs - self.spent_runs)
 
     @property
     def searched(self) -> list[Trial]:

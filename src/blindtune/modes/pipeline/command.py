@@ -21,8 +21,9 @@ from blindtune.modes.pipeline.datasets import Dataset, TableData, TimData, pulsa
 from blindtune.modes.pipeline.final_test import why_untested
 from blindtune.modes.pipeline.folds import DATA_MODES, plan_removals
 from blindtune.modes.pipeline.inputs import takes_a_script
-from blindtune.modes.pipeline.program import Copies, Launch, Program, write_settings
+from blindtune.modes.pipeline.program import Copies, Launch, write_settings
 from blindtune.modes.pipeline.pulsar.workflow import Workflow
+from blindtune.modes.pipeline.run import ExternalProgram
 from blindtune.modes.pipeline.spec import Pipeline
 from blindtune.space import Space
 from blindtune.tables.table import Form
@@ -30,7 +31,7 @@ from blindtune.tables.table import Form
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][\w.-]*)\}")
 
 
-class Command(Program):
+class Command(ExternalProgram):
     def __init__(self, config: Config, space: Space) -> None:
         super().__init__(config)
         run = config.run

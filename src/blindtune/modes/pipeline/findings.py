@@ -43,6 +43,8 @@ class Rescore(Value):
     lead: Lead | None = None
     doubt: str | None = None
     """Why there is no lead to give."""
+    means: tuple[Metrics, Metrics] | None = None
+    """Those of trial 0 and of the challenger in the final test, if that ran on all the rows."""
 
 
 class Findings(Value):

@@ -29,7 +29,8 @@ class Inputs:
     def __init__(self, base: Path) -> None:
         self._base = base
         self._files: dict[str, File] = {}
-        self.commits: dict[str, str | None] = {}
+        self.other_digests: dict[str, str | None] = {}
+        """Of what is no file, such as a commit or a function."""
 
     def track(self, named: Path) -> None:
         """A file, or all that a folder holds."""
@@ -57,7 +58,7 @@ class Inputs:
                 found += [own for own in called if _is_script(own) and not any(map(own.samefile, found))]
 
     def digests(self) -> Json:
-        return {name: file.digest for name, file in self._files.items()} | self.commits
+        return {name: file.digest for name, file in self._files.items()} | self.other_digests
 
     def changes(self, stored: Json) -> list[str]:
         files = self._as_in_format_1(stored) if any(name.startswith("file ") for name in stored) else self._files
@@ -66,8 +67,8 @@ class Inputs:
             for name, file in files.items()
             if file.digest != stored.get(name, None if file.in_folder else file.digest)
         ]
-        changes += [f"{name} changed" for name, commit in self.commits.items() if stored.get(name) != commit]
-        return changes + [f"{name} was removed" for name in stored if name not in files | self.commits]
+        changes += [f"{name} changed" for name, digest in self.other_digests.items() if stored.get(name) != digest]
+        return changes + [f"{name} was removed" for name in stored if name not in files | self.other_digests]
 
     def _as_in_format_1(self, stored: Json) -> dict[str, File]:
         """It knew a file outside the base folder by its last name alone, and kept one digest for all of that name."""

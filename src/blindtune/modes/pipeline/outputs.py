@@ -18,21 +18,20 @@ LARGEST = 1e300
 
 
 def read_outputs(program: Program, launch: Launch) -> Run:
-    program.check_run(launch)
     file = launch.out_dir / "metrics.json"
     tables = sorted(path for path in launch.out_dir.rglob("*") if path.name.endswith(("_qc.csv", "_qc.csv.gz")))
     _require_pulsars(program, tables)
     try:
         run = _read_tables(program, tables) if tables else Run(metrics={})
         if file.exists():
-            return _with_own(run, read_json(file), program)
+            return with_reported(run, read_json(file), program)
     except InputError as error:
         problem = str(error).replace(f"{launch.out_dir}/", "").rstrip(".")
         raise FitFailed(f"unreadable output: {problem}") from None
     printed = _printed(launch.stdout) if program.reports_own_metrics else {}
     if not tables and not printed:
         raise FitFailed("missing output: no metrics.json, no *_qc.csv table, and no JSON object as last line of stdout")
-    return _with_own(run, {name: value for name, value in printed.items() if name not in run.metrics}, program)
+    return with_reported(run, {name: value for name, value in printed.items() if name not in run.metrics}, program)
 
 
 def last_lines(log: Path, most_bytes: int) -> list[str]:
@@ -65,14 +64,14 @@ def _read_tables(program: Program, tables: list[Path]) -> Run:
     return read_run(tables, config.section(Pipeline).columns, config.folds.time_col, str(backend))
 
 
-def _with_own(run: Run, own: Json, program: Program) -> Run:
+def with_reported(run: Run, reported: Json, program: Program) -> Run:
     """What is not a finite number is kept as text, and fails the run only if the objective uses it."""
-    numbers = {name: float(v) for name, v in own.items() if isinstance(v, int | float) and abs(v) < LARGEST}
-    texts = {name: v if isinstance(v, str) else json.dumps(v) for name, v in own.items() if name not in numbers}
+    numbers = {name: float(v) for name, v in reported.items() if isinstance(v, int | float) and abs(v) < LARGEST}
+    texts = {name: v if isinstance(v, str) else json.dumps(v) for name, v in reported.items() if name not in numbers}
     assert program.config.objective is not None
-    used = program.config.objective.needs([*own, *run.metrics])
+    used = program.config.objective.needs([*reported, *run.metrics])
     for name in texts:
         if name in used or f"full_{name}" in used:
-            raise FitFailed(f"metric {name} is {json.dumps(own[name]):.60}, not a finite number")
+            raise FitFailed(f"metric {name} is {json.dumps(reported[name]):.60}, not a finite number")
     texts = {name: text.encode(errors="replace").decode() for name, text in texts.items()}  # JSON allows half a pair
     return run.model_copy(update={"metrics": run.metrics | numbers, "texts": texts})

@@ -13,8 +13,10 @@ import tomli_w
 from blindtune.config.loader import Config
 from blindtune.config.parsing import parse_assignment, read_toml_or_json, set_dotted
 from blindtune.model import Json, Params
+from blindtune.modes.pipeline.findings import Run
 from blindtune.modes.pipeline.inputs import Inputs
 from blindtune.modes.pipeline.spec import Pipeline
+from blindtune.store.folder import StudyFolder
 
 
 @dataclass(frozen=True)
@@ -85,22 +87,17 @@ class Program(ABC):
         """Read the data and check the folds, writing nothing."""
 
     @abstractmethod
-    def command(self, launch: Launch) -> list[str]:
-        """Write the files that this run needs into its folder, and give the argument list."""
+    def run(self, study: Path, run_dir: str, settings: Params, data: str | None, seed: int) -> Run:
+        """In a worker. `run_dir` and `data` start from the study folder. Raises FitFailed."""
 
-    def check_run(self, launch: Launch) -> None:
-        """Raise FitFailed for a run that went wrong although it exited with 0."""
+    def keep(self, folder: StudyFolder) -> None:
+        """Write what `resume` could not get again."""
         return
 
     def read_settings(self, path: Path) -> Json:
         settings = read_toml_or_json(path)
         self.inputs.track(path)
         return settings
-
-    def require_program(self, name: str, key: str) -> None:
-        if shutil.which(str(self.config.base / name) if "/" in name else name) is None:
-            where = f"an executable file in {self.config.base}" if "/" in name else "on the PATH"
-            raise self.config.error(key, f"the program {name!r} is not {where}. Install it, or correct the name.")
 
 
 def write_settings(path: Path, settings: Json) -> Path:

@@ -2,97 +2,122 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
-from blindtune.config.schema import Folds, Optimize
-from blindtune.errors import listing
+from blindtune.config.schema import Optimize
+from blindtune.errors import counted, listing
+from blindtune.model import Metrics, Trial
+from blindtune.modes.pipeline.figures import MOST_PANELS, draw_folds, draw_residuals
 from blindtune.modes.pipeline.findings import Drawn, Findings, Lead, Rescore
-from blindtune.modes.pipeline.scoring import fold_metrics, fold_scores
+from blindtune.modes.pipeline.method import method
 from blindtune.modes.pipeline.spec import Pipeline
-from blindtune.reporting.document import Block, Grid, Heading, Picture, shown
-from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, WIDTH, panels, shared_legend
+from blindtune.reporting.document import Block, Grid, Heading, Picture, settings_text
+from blindtune.reporting.results import front
 from blindtune.reporting.story import Story
 
 FEW_FLAGGED, MANY_FLAGGED = 0.002, 0.5
-MOST_PANELS = 9
-FOLDS = {
-    "none": "",
-    "time_blocks": "with each of {n} equal blocks of time held out in turn",
-    "backend_holdout": "with each of {n} backends held out in turn",
-    "subsets": "on {n} random subsets of {fraction:.0%} of the rows",
-    "repeats": "with {n} other seeds",
+MOST_METRICS = 20
+START = "the starting settings"
+TESTED = {
+    "blocks": "on {} separate blocks of the rows",
+    "seeds": "with {} new seeds",
+    None: "on {} folds",
 }
-TESTS = {"blocks": "separate blocks of rows", "seeds": "new seeds", None: "folds"}
+SCOPES = {
+    "blocks": "It should carry over to more data of the same kind.",
+    "seeds": "That holds for the data that the program ran on; other data was not tested.",
+    None: "An earlier release made this test. Where its folds share rows, it can mistake luck for a gain.",
+}
+UNTESTED = Rescore(doubt="the release that ran this study made no final test")
 
 
 class PipelineStory(Story):
-    baseline_name = "the base config"
-    pruning = "before their last fold, as paired differences from the leaders left them little chance of winning"
+    baseline_name = START
+    pruning = "before their last fold, because paired differences from the best trials left them little chance"
 
     @cached_property
     def _findings(self) -> Findings:
         return Findings.model_validate(self.record.findings)
 
+    @property
+    def _test(self) -> Rescore:
+        return self._findings.rescore or UNTESTED
+
+    @property
+    def _challenger(self) -> Trial:
+        """What was set against trial 0: the winner, unless it lost."""
+        return self.record.trials[self._test.challenger] if self._test.verdict == "no_better" else self.best
+
+    @property
+    def _is_about_front(self) -> bool:
+        return self.record.section(Optimize).seeks_front and len(self.record.front_metrics) > 1
+
     def answer(self) -> Iterator[str]:
-        rescore = self._findings.rescore
-        if rescore and rescore.verdict == "no_better":
-            yield from self._keep(rescore)
-        else:
-            yield self.winner_line()
-            yield from self._gain(rescore)
+        if self._is_about_front:
+            yield (
+                f"Found {counted(len(front(self.record)), 'best trade-off')} between "
+                f"{listing(self.record.front_metrics)}: settings that no other beats on every metric."
+            )
+            yield "The next lines are about one of them, chosen by the weighted score."
+        yield from self._keep() if self.best.trial_id == 0 else self._change()
         yield from self._warnings()
-        if self.best.trial_id:
-            where = "best_overrides.toml" if self.record.section(Optimize).write_best_config else "these settings"
-            yield f"Next: check the winner's output in {self.best.extra['run_dir']}, and add {where} to your config."
+        yield f"Next: {self._advice()}"
 
-    def _keep(self, rescore: Rescore) -> Iterator[str]:
-        score = shown(self.best.score)
-        if rescore.lead is None:
-            yield f"Keep your settings: no trial did better than trial 0, the base config, which scored {score}."
-            return
-        challenger = self.record.trials[rescore.challenger]
-        yield "Keep your settings: the search's lead over trial 0, the base config, did not hold."
-        yield f"In the search, trial {challenger.trial_id} scored {shown(challenger.score)} against {score}."
-        yield f"Verdict: no better. {self._lead_line(rescore.lead)}"
+    def _keep(self) -> Iterator[str]:
+        test = self._test
+        yield f"Keep your settings: no trial proved better than trial 0 ({settings_text(self.best.params)})."
+        if test.lead:
+            yield f"Trial {test.challenger} looked better in the search. {self._lead_line(test.lead)}"
+            yield "Verdict: no better. Its good score in the search did not repeat."
+        elif test.verdict == "no_better":
+            yield f"Verdict: no better. None of the {self.record.n_searched - 1} other trials came out ahead of it."
+        else:
+            yield f"Verdict: unclear, because {test.doubt}."
 
-    def _gain(self, rescore: Rescore | None) -> Iterator[str]:
-        if rescore and (fresh := rescore.lead):
-            why = " So it may be luck." if fresh.mean > 0 else " It wins because trial 0 broke a constraint."
-            yield f"Verdict: {rescore.verdict}. {self._lead_line(fresh)}" + why * (rescore.verdict == "unclear")
-        elif rescore:
-            yield f"Verdict: unclear. Any lead over the base config is unconfirmed: {rescore.doubt}."
-        yield self.gain_line()
-        if lead := self._lead():
-            name, *_, share = max(lead, key=lambda row: self.record.objective.sign * row[-1])
-            yield f"The largest part of {'that change' if rescore else 'the lead'} comes from {name} ({share:+.3g})."
-        if (top := self.record.objective.ranked(self.record.trials)[0]) is not self.best:
-            yield f"Trial {top.trial_id} scored {shown(top.score)} in the search, but lost or failed on new folds."
-        if rescore is None:
-            yield from self._as_in_format_1()
-
-    def _as_in_format_1(self) -> Iterator[str]:
-        """Such a study has no re-score, and keeps the answer that it gave."""
-        if self.baseline is None or self.baseline is self.best or not self.best.fold_summaries:
-            yield from self.runner_up_line()
-            if not self.best.fold_summaries:
-                yield "There were no folds, so nothing shows how robust the choice is."
-            return
-        pair = (self.best, self.baseline)
-        leads = np.subtract(*(fold_scores(self.record.objective, own.metrics, fold_metrics(own)) for own in pair))
-        clear = leads.mean() > 2 * leads.std(ddof=1) / len(leads) ** 0.5
+    def _change(self) -> Iterator[str]:
+        test, found = self._test, f"{settings_text(self.best.params)} (trial {self.best.trial_id})"
         yield (
-            f"It beats the base config in {(leads > 0).sum()} of {len(leads)} folds; the lead is "
-            f"{'larger than' if clear else 'within'} the noise between folds."
+            f"Better settings found: {found}."
+            if test.verdict == "better"
+            else f"Best settings found, not proven better: {found}."
         )
+        if test.lead is None:
+            yield f"Verdict: unclear. They scored best in the search, but that may be luck: {test.doubt}."
+            return
+        yield self._lead_line(test.lead)
+        if test.verdict == "better":
+            scope = SCOPES[test.lead.design]
+            yield f"Verdict: better. The whole interval is above 0, so the gain is unlikely to be luck. {scope}"
+        elif test.lead.mean > 0:
+            yield "Verdict: unclear. The interval includes 0, so the gain may be luck."
+        else:
+            yield "Verdict: unclear. They win only because trial 0 broke a constraint."
+        if name := self._main_contributor():
+            yield f"The metric that gains most, by its weight, is {name}."
 
     def _lead_line(self, lead: Lead) -> str:
-        where = TESTS[lead.design]
+        weights = {name: weight for name, weight in self.record.objective.weights.items() if weight}
+        unit = next(iter(weights)) if list(weights.values()) == [1] else "score"
+        way = "higher" if self.record.objective.maximize else "lower"
         return (
-            f"On {lead.n_folds} {where}, its lead over the base config is {lead.mean:+.3g} "
-            f"(95% interval {lead.low:+.3g} to {lead.high:+.3g})."
+            f"In a final test {TESTED[lead.design].format(lead.n_folds)}, the lead over {START} was {lead.mean:+.3g} "
+            f"(95% interval {lead.low:+.3g} to {lead.high:+.3g}). A positive lead means a {way} {unit}."
         )
+
+    def _advice(self) -> str:
+        if self._is_about_front:
+            return "list the trade-offs with blindtune pareto or study.front(), and pick the one that suits you."
+        if self.best.trial_id == 0:
+            return "change nothing, or search other settings or wider ranges."
+        if self.record.section(Pipeline).function:
+            use = "call your function with study.winner.params"
+        else:
+            where = "best_overrides.toml" if self.record.section(Optimize).write_best_config else "these settings"
+            use = f"look at the output in {self.best.extra['run_dir']}, and add {where} to your config"
+        if self._test.verdict == "better":
+            return f"{use}."
+        return f"to try them anyway, {use}. Check them on other data before you rely on them."
 
     def _warnings(self) -> Iterator[str]:
         metrics = self.best.metrics
@@ -114,89 +139,56 @@ class PipelineStory(Story):
                 "Check that the program reads the setting."
             )
 
-    def _lead(self) -> list[list[Any]]:
-        """Each metric's part: how far the score moves when that metric alone goes from trial 0's to the winner's."""
-        if self.baseline is None or self.baseline is self.best:
-            return []
-        objective, before, after = self.record.objective, self.baseline.metrics, self.best.metrics
-        return [
-            [
-                name,
-                weight,
-                before[name],
-                after[name],
-                objective.score(before | {name: after[name]}) - objective.score(before),
-            ]
-            for name, weight in objective.weights.items()
-            if weight
-        ]
+    @property
+    def _compared(self) -> tuple[Metrics, Metrics]:
+        """The metrics of trial 0 and of the challenger."""
+        return self._test.means or (self.record.trials[0].metrics, self._challenger.metrics)
+
+    def _main_contributor(self) -> str | None:
+        objective, (before, after) = self.record.objective, self._compared
+        if len(objective.directions) < 2 or not objective.directions.keys() <= before.keys() & after.keys():
+            return None
+        return max(
+            objective.directions, key=lambda name: objective.sign * objective.score(before | {name: after[name]})
+        )
 
     def evidence(self) -> Iterator[Block]:
-        if lead := self._lead():
-            yield Heading("Where the lead comes from")
-            yield Grid(["metric", "weight", "base config", "winner", "part of the lead"], lead)
-        if self._fold_metrics():
+        if self._challenger.trial_id:
+            yield from self._side_by_side()
+        folds = self.best.fold_summaries
+        if names := [name for name in self.record.front_metrics if len(folds) > 1 and name in folds[0]["metrics"]]:
             yield Heading("By fold")
-            yield Picture("folds", "Each metric in each fold, for the winner and the base config.", self._draw_folds)
+            caption = f"Each metric in each rerun of the search, for the winner and {START}."
+            yield Picture("folds", caption, partial(draw_folds, self.baseline, self.best, names[:MOST_PANELS]))
         if (rows := self.drawn(Drawn)) and np.isfinite(rows.residual).any():
             yield Heading("What the winner flags")
-            yield Picture(
-                "residuals", "The residuals of the winner's run on the full data.", partial(self._draw_residuals, rows)
-            )
+            caption = "The residuals of the winner's run on the full data."
+            yield Picture("residuals", caption, partial(draw_residuals, self.record, rows))
 
-    def _fold_metrics(self) -> list[str]:
-        folds = self.best.fold_summaries
-        return [name for name in self.record.front_metrics if folds and name in folds[0]["metrics"]][:MOST_PANELS]
-
-    def _draw_folds(self, figure: Any) -> None:
-        names, labels = self._fold_metrics(), [fold["label"][:18] for fold in self.best.fold_summaries]
-        long = max(map(len, labels)) > 3
-        for axes, name in zip(all_axes := panels(figure, len(names), 3.2 if long else 2.4), names, strict=True):
-            for trial, title, colour, marker in (
-                (self.baseline, "base config", BLUE, "o"),
-                (self.best, "winner", ORANGE, "*"),
-            ):
-                if trial:
-                    values = [fold["metrics"][name] for fold in trial.fold_summaries]
-                    axes.plot(
-                        values,
-                        marker,
-                        color=colour,
-                        label=title,
-                        ms=11 if marker == "*" else 6,
-                        mec=BLACK,
-                        mew=0.4,
-                    )
-            axes.set_xticks(range(len(labels)), labels, rotation=90 if long else 0)
-            axes.set(title=name, xlabel="fold", xlim=(-0.5, len(labels) - 0.5))
-        shared_legend(figure, all_axes[0])
-
-    def _draw_residuals(self, rows: Drawn, figure: Any) -> None:
-        figure.set_size_inches(WIDTH, 4)
-        axes = figure.subplots()
-        for chosen, title, style in (
-            (~rows.bad & ~rows.member, "clean", {"color": GREY, "s": 7}),
-            (~rows.bad & rows.member, "in an event", {"color": BLUE, "s": 10, "marker": "^"}),
-            (rows.bad, "flagged", {"color": RED, "s": 26, "marker": "x"}),
-        ):
-            axes.scatter(rows.time[chosen], rows.residual[chosen], label=f"{title} ({chosen.sum():,})", **style)
-        own = self.record.section(Pipeline).columns
-        axes.set(
-            xlabel=own.time or self.record.section(Folds).time_col,
-            ylabel=own.residual or "residual (µs)",
+    def _side_by_side(self) -> Iterator[Block]:
+        base, other, objective = self.record.trials[0], self._challenger, self.record.objective
+        titles = ["start (trial 0)", f"{'winner' if other is self.best else 'best rival'} (trial {other.trial_id})"]
+        yield Heading("Side by side")
+        tuned = [name for name in self.record.space if name in base.params | other.params]
+        yield Grid(
+            ["setting", *titles], [[name, *(t.params.get(name, "not set") for t in (base, other))] for name in tuned]
         )
-        shared_legend(figure, axes)
+
+        before, after = self._compared
+        needed = objective.needs(after)
+        rest = [name for name in after if not name.startswith(("full_", "parameter_complexity"))]
+        names = list(dict.fromkeys([*needed, *rest]))[: max(MOST_METRICS, len(needed))]
+        ways = {1: "higher", -1: "lower", None: ""}
+        rows = [
+            [name, before.get(name), after.get(name), ways[objective.directions.get(name)], objective.weights.get(name)]
+            for name in names
+        ]
+        yield Grid(["metric", *titles, "better if", "weight in the score"], rows)
+        yield (
+            "The metrics are means over the final test's runs."
+            if self._test.means
+            else "The metrics are from the search. They flatter the trial that was chosen for them."
+        )
 
     def method(self) -> str:
-        folds = self.record.section(Folds)
-        reruns = FOLDS[folds.mode].format(n=len(self.best.fold_summaries), fraction=folds.fraction)
-        program = "The program" if self.record.section(Pipeline).command else "PLEB"
-        text = f"{program} was run with each setting on the full data"
-        text += f", and again {reruns}; metrics are means over those reruns." if reruns else "."
-        rescore = self._findings.rescore if self.complete else None
-        if rescore and rescore.lead:
-            text += (
-                f" The best of the leading trials then met the base config on {rescore.lead.n_folds} "
-                f"{TESTS[rescore.lead.design]}; the interval is Student's, on their paired differences."
-            )
-        return text
+        return method(self.record, self.best, self._findings.rescore if self.complete else None)

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import threading
+from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,25 +31,46 @@ class Site:
 
 def run_program(site: Site, run_dir: str, settings: Params, data: str | None, seed: int) -> Run:
     """`run_dir` and `data` are relative to the study folder, so that a moved study finds its stored runs."""
-    launch = Launch(site.study / run_dir, settings, site.study / data if data else None, seed)
-    shutil.rmtree(launch.folder, ignore_errors=True)  # what a killed attempt left
-    launch.out_dir.mkdir(parents=True)
-    log = launch.folder / "stderr.log"
-    try:
-        _execute(site.program, launch, log)
-        result = read_outputs(site.program, launch)
-    except FitFailed as failure:
-        if shutil.disk_usage(site.study).free < FULL_DISK_BYTES:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
-        raise type(failure)(f"{failure.reason}; see {run_dir}/{log.name}", _tail(log)) from None
-    finally:
-        shutil.rmtree(launch.scratch, ignore_errors=True)
-    if not site.program.config.run.optimize.keep_trial_runs:
-        shutil.rmtree(launch.folder, ignore_errors=True)
-    return result
+    return site.program.run(site.study, run_dir, settings, data, seed)
 
 
-def _execute(program: Program, launch: Launch, log: Path) -> None:
+class ExternalProgram(Program):
+    """One that is started as a process, and writes its results into a folder."""
+
+    @abstractmethod
+    def command(self, launch: Launch) -> list[str]:
+        """Write the files that this run needs into its folder, and give the argument list."""
+
+    def check_run(self, launch: Launch) -> None:
+        """Raise FitFailed for a run that went wrong although it exited with 0."""
+        return
+
+    def require_program(self, name: str, key: str) -> None:
+        if shutil.which(str(self.config.base / name) if "/" in name else name) is None:
+            where = f"an executable file in {self.config.base}" if "/" in name else "on the PATH"
+            raise self.config.error(key, f"the program {name!r} is not {where}. Install it, or correct the name.")
+
+    def run(self, study: Path, run_dir: str, settings: Params, data: str | None, seed: int) -> Run:
+        launch = Launch(study / run_dir, settings, study / data if data else None, seed)
+        shutil.rmtree(launch.folder, ignore_errors=True)  # what a killed attempt left
+        launch.out_dir.mkdir(parents=True)
+        log = launch.folder / "stderr.log"
+        try:
+            _execute(self, launch, log)
+            self.check_run(launch)
+            result = read_outputs(self, launch)
+        except FitFailed as failure:
+            if shutil.disk_usage(study).free < FULL_DISK_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+            raise type(failure)(f"{failure.reason}; see {run_dir}/{log.name}", _tail(log)) from None
+        finally:
+            shutil.rmtree(launch.scratch, ignore_errors=True)
+        if not self.config.run.optimize.keep_trial_runs:
+            shutil.rmtree(launch.folder, ignore_errors=True)
+        return result
+
+
+def _execute(program: ExternalProgram, launch: Launch, log: Path) -> None:
     command, timeout = program.command(launch), program.config.section(Pipeline).timeout_s
     with launch.stdout.open("wb") as stdout, log.open("wb") as stderr:
         try:

@@ -26,6 +26,7 @@ class Columns(Section):
 
 class Pipeline(Reading):
     command: list[str] | None = Field(None, min_length=1)
+    function: str | None = None
     data: str | None = None
     defaults: dict[str, JsonValue] = {}
     inputs: list[str] = []
@@ -41,12 +42,15 @@ def _defaults(stated: Json) -> Json:
     mode, n_splits = stated.get("folds.mode", "none"), stated.get("folds.n_splits", 3)
     enough_folds = mode == "backend_holdout" or (mode != "none" and n_splits not in (1, 2))
     # These want every score: to fill a table, to find a front, or to climb from a start that is not the best.
-    thorough = stated.get("optimize.sampler") in ("grid", "optuna_pareto") or any(
+    thorough = stated.get("optimize.sampler") in ("grid", "optuna_pareto", "gp_pareto") or any(
         "walk.start." in key for key in stated
     )
-    races = enough_folds and not thorough and "pipeline.command" in stated
-    as_pleb = {"optimize.sampler": "random", "optimize.seed": 12345, "optimize.jobs": 1}
-    return as_pleb | {"search.prune": races, "search.prune_from": 1}
+    is_pleb = not stated.keys() & {"pipeline.command", "pipeline.function"}
+    as_pleb = {"optimize.seed": 12345, "optimize.jobs": 1, "search.prune_from": 1}
+    return as_pleb | {
+        "optimize.sampler": "random" if is_pleb else "gp",
+        "search.prune": enough_folds and not thorough and not is_pleb,
+    }
 
 
 PIPELINE = Mode(

@@ -12,12 +12,13 @@ from blindtune.config.loader import Config
 from blindtune.errors import FitFailed, InputError, suggest
 from blindtune.modes.pipeline.datasets import TimData
 from blindtune.modes.pipeline.folds import FULL, plan_removals
-from blindtune.modes.pipeline.program import Copies, Launch, Program, assignment
+from blindtune.modes.pipeline.program import Copies, Launch, assignment
 from blindtune.modes.pipeline.pulsar import repository
 from blindtune.modes.pipeline.pulsar.workflow import Workflow
+from blindtune.modes.pipeline.run import ExternalProgram
 
 
-class Pleb(Program):
+class Pleb(ExternalProgram):
     reports_own_metrics = False
 
     def __init__(self, config: Config) -> None:
@@ -63,7 +64,7 @@ class Pleb(Program):
         text = " ".join([str(self._settings), *(path.read_text(errors="replace") for path in files)])
         others = set(re.findall(r"[\w./+-]+", text)) & known.keys() - set(wanted)
         commits: dict[str, str | None] = {name: known[name] for name in [*sorted(others), *reversed(wanted)]}
-        self.inputs.commits = {f"data commit of branch {name}": commit for name, commit in commits.items()}
+        self.inputs.other_digests = {f"data commit of branch {name}": commit for name, commit in commits.items()}
         return commits
 
     def plan_copies(self) -> Copies:
