@@ -254,6 +254,12 @@ def test_counts_are_counts_in_any_format(tmp_path, ratio):
     assert features(counts, counts=False).kind == "measures"
 
 
+@pytest.mark.parametrize("rates", [np.full(300, 2.0), np.linspace(20, 60, 300), BACKGROUND / 3, 200 * BACKGROUND])
+def test_counts_are_known_at_any_depth(rates):
+    counts = np.random.default_rng(0).poisson(rates * np.where(np.arange(240) % 2, 3, 1)[:, None])
+    assert features(counts).counts is not None
+
+
 def test_a_study_of_an_anndata_places_a_table_of_counts():
     cells = sample()
     found = features(cells)

@@ -70,18 +70,20 @@ def count_columns(table: Table, data: Data, reserved: set[str], whole: bool) -> 
 
 def _look_like_counts(counts: Counts) -> bool:
     """Pixels, ratings and genotypes are whole numbers too, but they end at a ceiling, or do not scatter like counts."""
-    matrix = counts.matrix[:: 1 + counts.matrix.shape[0] // 2_000]
-    totals = matrix.sum(axis=1)
-    if np.isnan(totals).mean() > 0.1:
+    rows = counts.matrix[:: 1 + counts.matrix.shape[0] // 1_000].toarray()
+    if np.isnan(totals := rows.sum(axis=1)).mean() > 0.1 or not (totals > 0).any():
         return False
-    matrix = matrix[totals > 0]
-    if not matrix.shape[0]:
-        return False
-    mean, largest = matrix.mean(axis=0), matrix.max(axis=0).toarray().ravel()
-    variance = (matrix**2).mean(axis=0) - mean**2
-    has_ceiling = np.mean(largest >= 0.95 * np.quantile(largest, 0.99)) > 0.1
-    # The variance of a count is at least about its mean, and some genes are missed in some cells.
-    scatters = np.mean(variance >= 0.7 * mean) > 0.9 and matrix.nnz < 0.999 * np.prod(matrix.shape)
-    grows = np.corrcoef(np.argsort(np.argsort(mean)), np.argsort(np.argsort(variance)))[0, 1] > 0.5
+    rows = rows[totals > 0]
+    rows = rows[:, rows.any(axis=0)]
     # With a few counts a row, as in short texts, there is no depth to correct.
-    return bool(scatters and grows and not has_ceiling and np.nanmean(totals) >= 30)
+    if rows.shape[1] < 2 or (depths := rows.sum(axis=1)).mean() < 30:
+        return False
+    mean, variance, largest = rows.mean(axis=0), rows.var(axis=0), rows.max(axis=0)
+    has_ceiling = np.mean(largest >= np.quantile(largest, 0.99)) > 0.2
+    # The variance of a count is at least about its mean, and grows with it.
+    ranks = np.argsort(np.argsort([mean, variance]))
+    grows = np.mean(variance >= 0.7 * mean) > 0.9 and np.corrcoef(ranks)[0, 1] > 0.3
+    # Unless some are 0, only noise like Poisson's about depth times mean tells counts from rounded measures.
+    expected = np.outer(depths / depths.mean(), mean)
+    dispersion = np.median(((rows - expected) ** 2 / expected).mean(axis=0))
+    return bool(grows and not has_ceiling and (np.mean(rows == 0) > 0.001 or 0.8 < dispersion < 10))
