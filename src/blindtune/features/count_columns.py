@@ -82,7 +82,7 @@ def _look_like_counts(counts: Counts) -> bool:
     has_ceiling = np.mean(largest >= np.quantile(largest, 0.99)) > 0.2
     # The variance of a count is at least about its mean, and grows with it.
     ranks = np.argsort(np.argsort([mean, variance]))
-    grows = np.mean(variance >= 0.7 * mean) > 0.9 and np.corrcoef(ranks)[0, 1] > 0.3
+    grows = np.mean(variance >= 0.7 * mean) > 0.9 and np.corrcoef(ranks[0], ranks[1])[0, 1] > 0.3
     # Unless some are 0, only noise like Poisson's about depth times mean tells counts from rounded measures.
     expected = np.outer(depths / depths.mean(), mean)
     dispersion = np.median(((rows - expected) ** 2 / expected).mean(axis=0))
