@@ -76,7 +76,7 @@ def test_a_full_disk_is_a_clear_error_and_resume_finishes(tmp_path):
 
 
 def test_cut_and_empty_state_files_cost_only_their_own_work(tmp_path, inline, no_figures):
-    run = pipeline(tmp_path, HANGS, pipeline={"probe": False})
+    run = pipeline(tmp_path, HANGS, sampler="random", pipeline={"probe": False})
     out, calm = blindtune.run(run).path, blindtune.run(run, tmp_path / "calm", n_trials=7).path
     cut, empty, *_ = (out / "_state/fits").iterdir()
     for path, size in ((cut, 100), (empty, 0), (out / "_state/study.json", 50), (out / "trials.csv", 0)):
