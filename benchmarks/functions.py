@@ -133,71 +133,76 @@ DEVELOPMENT = [
 # These were written after the method was fixed.
 
 
-def camel(x0, x1):
-    return (4 - 2.1 * x0**2 + x0**4 / 3) * x0**2 + x0 * x1 + (4 * x1**2 - 4) * x1**2
+def goldstein_price(x0, x1):
+    """On a logarithmic scale."""
+    first = 1 + (x0 + x1 + 1) ** 2 * (19 - 14 * x0 + 3 * x0**2 - 14 * x1 + 6 * x0 * x1 + 3 * x1**2)
+    second = 30 + (2 * x0 - 3 * x1) ** 2 * (18 - 32 * x0 + 12 * x0**2 + 48 * x1 - 36 * x0 * x1 + 27 * x1**2)
+    return np.log(first * second)
 
 
-def levy(**settings):
-    w = 1 + (vector(settings) - 1) / 4
-    middle = ((w[:-1] - 1) ** 2 * (1 + 10 * np.sin(np.pi * w[:-1] + 1) ** 2)).sum()
-    return np.sin(np.pi * w[0]) ** 2 + middle + (w[-1] - 1) ** 2 * (1 + np.sin(2 * np.pi * w[-1]) ** 2)
+def styblinski_tang(**settings):
+    x = vector(settings)
+    return (x**4 - 16 * x**2 + 5 * x).mean() / 2
 
 
-def valley(**settings):
-    """No setting acts alone: each term mixes all the settings before it."""
-    return (np.cumsum(vector(settings) - [0.3, 0.7, 0.2, 0.6, 0.8, 0.4, 0.25, 0.65]) ** 2).sum()
+def chain(**settings):
+    """Each setting's best value depends on the one before."""
+    x = vector(settings)
+    return (x[0] - 0.8) ** 2 + ((x[1:] - (1 - 0.8 * x[:-1])) ** 2).sum()
 
 
-def few_matter(x2, x5, x8, **idle):
-    return 1 - np.exp(-6 * (x2 - 0.7) ** 2 - 3 * (x5 - x2 + 0.4) ** 2) + 0.5 * abs(x8 - 0.2)
+def corner(**settings):
+    """Four of ten settings matter, and two of those are best at a bound."""
+    x = vector(settings)
+    return x[1] + (1 - x[4]) ** 2 + 2 * abs(x[6] - 0.35) + np.sin(3 * (x[9] - 0.6)) ** 2
 
 
-def classifier(model, scaled, cost=None, gamma=None, depth=None, trees=None, neighbours=None):
-    """Three families with their own settings. The best is good only in a narrow range."""
-    if model == "svm":
-        miss = (np.log10(cost) - 1) ** 2 / 8 + (np.log10(gamma) + 2) ** 2 / 2
-        return 0.5 * np.tanh(miss) + 0.15 * (not scaled)
-    if model == "forest":
-        return 0.08 + 0.3 * np.exp(-depth / 4) + 0.5 / trees
-    return 0.14 + 0.03 * np.log(neighbours / 9) ** 2 + 0.1 * (not scaled)
+def denoiser(method, clip, threshold, window=None, cutoff=None, level=None):
+    """Three methods, each with a setting of its own, and a threshold whose best value depends on the method."""
+    if method == "median":
+        miss, best = 0.2 + 0.15 * np.log(window / 11) ** 2, 3.0
+    elif method == "lowpass":
+        miss, best = 0.1 + 0.3 * np.log10(cutoff / 0.05) ** 2, 4.5
+    else:
+        miss, best = 0.08 * (level - 4) ** 2, 2.2
+    return miss + 0.06 * (threshold - best) ** 2 + 0.15 * (not clip)
 
 
-def memory(batch, threads, codec, cache):
-    """Larger is faster, until the memory is full."""
-    if batch * threads > 1500:
-        return 3.0
-    slow = {"none": 0.3, "lz4": 0.0, "zstd": 0.1, "gzip": 0.6}[codec]
-    return slow + 0.15 * np.log2(1500 / (batch * threads)) + 0.1 * np.log2(threads / 6) ** 2 + (cache - 0.6) ** 2
+def solver(step, damping, order, scheme):
+    """Longer steps are faster, up to a limit of stability that the other settings move."""
+    if step > 0.1 * (1 + 2 * damping) * {"euler": 0.3, "heun": 0.6, "implicit": 1.0}[scheme]:
+        return 4.0
+    return 0.6 * np.log10(0.2 / step) + 3 * (damping - 0.5) ** 2 + 0.6 * (0.5 - damping) + 0.1 * abs(order - 3)
 
 
-def terraces(**settings):
-    """Flat steps, which give no slope to follow."""
-    return np.floor(5 * np.abs(vector(settings) - [0.2, 0.75, 0.55])).sum()
+def mesa(**settings):
+    """Flat outside a ball, with a bowl inside."""
+    distance = np.linalg.norm(vector(settings) - [0.65, 0.3, 0.6])
+    return 1.0 if distance > 0.42 else 3 * distance**2
 
 
-CLASSIFIER = {
-    "model": choice("svm", "forest", "knn"),
-    "scaled": {"type": "bool"},
-    "cost": real(1e-3, 1e3, log=True, depends_on="model", enabled_values=["svm"]),
-    "gamma": real(1e-5, 10, log=True, depends_on="model", enabled_values=["svm"]),
-    "depth": whole(1, 20, depends_on="model", enabled_values=["forest"]),
-    "trees": whole(5, 500, log=True, depends_on="model", enabled_values=["forest"]),
-    "neighbours": whole(1, 100, log=True, depends_on="model", enabled_values=["knn"]),
+DENOISER = {
+    "method": choice("median", "lowpass", "wavelet"),
+    "clip": {"type": "bool"},
+    "threshold": real(1, 6),
+    "window": whole(3, 101, log=True, depends_on="method", enabled_values=["median"]),
+    "cutoff": real(1e-3, 0.5, log=True, depends_on="method", enabled_values=["lowpass"]),
+    "level": whole(1, 8, depends_on="method", enabled_values=["wavelet"]),
 }
-MEMORY = {
-    "batch": whole(8, 1024, log=True),
-    "threads": whole(1, 16),
-    "codec": choice("none", "lz4", "zstd", "gzip"),
-    "cache": real(0, 1),
+SOLVER = {
+    "step": real(1e-3, 1, log=True),
+    "damping": real(0, 1),
+    "order": whole(1, 6),
+    "scheme": choice("euler", "heun", "implicit"),
 }
 WRITTEN_LATER = [
-    Problem(camel, {"x0": real(-2, 2), "x1": real(-1, 1)}, -1.031628),
-    Problem(levy, box(6, -10, 10)),
-    Problem(valley, box(8, 0, 1)),
-    Problem(few_matter, box(10, 0, 1)),
-    Problem(classifier, CLASSIFIER),
-    Problem(memory, MEMORY),
-    Problem(terraces, box(3, 0, 1)),
+    Problem(goldstein_price, box(2, -2, 2), np.log(3)),
+    Problem(styblinski_tang, box(5, -5, 5), -39.16617),
+    Problem(chain, box(8, 0, 1)),
+    Problem(corner, box(10, 0, 1)),
+    Problem(denoiser, DENOISER),
+    Problem(solver, SOLVER, -0.05935),
+    Problem(mesa, box(3, 0, 1)),
 ]
 
 

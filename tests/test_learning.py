@@ -61,12 +61,14 @@ def test_the_kernels_gradient_is_its_slope():
 
 def test_snapping_many_positions_agrees_with_making_each_a_point():
     more = {
+        "scaled": {"type": "bool"},
+        "trees": functions.whole(5, 500, log=True),
         "size": functions.choice(64, 8, 16) | {"depends_on": "scaled"},
         "share": UNIT | {"step": 0.3, "depends_on": "size", "enabled_values": [8]},
         "held": {"type": "fixed", "value": 1},
         "child": UNIT | {"depends_on": "held"},
     }
-    cube = Cube(parse_space({"parameters": functions.CLASSIFIER | more}, "space"))
+    cube = Cube(parse_space({"parameters": functions.TRAINING | more}, "space"))
     positions = np.random.default_rng(0).random((200, len(cube.names)))
     assert cube.snap(positions) == pytest.approx(
         np.array([cube.position(cube.point(row)) for row in positions]), abs=2e-3
@@ -101,6 +103,13 @@ def test_the_search_stays_where_runs_are_usable(tmp_path, hurdle):
     done = simulated.study(program, tmp_path, START, objective__constraints=constraints, **GP)
     assert 0.5 < done.winner.params["x"] <= 0.6 and done.winner.params["y"] > 0.9
     assert np.mean([trial.params["x"] > 0.7 for trial in done.trials[11:]]) < 0.2
+
+
+def test_a_best_setting_at_the_edge_of_a_cliff_is_found(tmp_path):
+    def program(params, rows, seed):
+        return (params["x"] + params["y"] if params["x"] + params["y"] < 1.2 else -2) + noise(params, seed) / 50
+
+    assert 1.15 < sum(simulated.study(program, tmp_path, START, **GP).winner.params.values()) < 1.2
 
 
 def test_a_small_space_spends_its_runs_on_the_close_rivals(tmp_path):

@@ -82,7 +82,8 @@ class GaussianProcess(Sobol):
     ) -> "Acquisition":
         from blindtune.surrogate.acquisition import upper_bound
 
-        return upper_bound(beliefs.score.expecting(waiting), usable, optimism)
+        gain = upper_bound(beliefs.score.expecting(waiting), usable, optimism)
+        return lambda positions: gain(positions) + beliefs.log_chance_above_cliff(positions)
 
 
 class ParetoGaussianProcess(GaussianProcess):

@@ -15,12 +15,16 @@ from blindtune.space import Space
 from blindtune.store.fits import digest
 from blindtune.surrogate.cube import Cube
 from blindtune.surrogate.kernel import NO_PART, RunKernel
-from blindtune.surrogate.process import Process, Scale, fit_kernel
+from blindtune.surrogate.process import OPENING, Process, Scale, fit_kernel
 
 GROWTH = 1.2
 """The kernel is fitted again when the runs have grown by this factor. That fit takes most of the time."""
 MOST_FITTED, MOST_RUNS = 150, 600
 """The runs to which the kernel is fitted, and those that the process knows. The cost grows with their cubes."""
+POOR_SHARE = 0.4
+"""Of the opening runs. The level that they stay under is where a cliff may be."""
+CLIFF_EVIDENCE = 4.0
+"""The logarithm of the odds that a cliff must have."""
 RunsOf = Callable[[Trial], Mapping[str, Metrics]]
 """A finished trial's metrics in each of its runs, by the name of the fold or seed."""
 _libraries = cache(ThreadpoolController)
@@ -54,23 +58,25 @@ class Learner:
                 self._positions[trial.trial_id] = self.cube.position(trial.point)
         return np.array([self._positions[trial.trial_id] for trial in trials]).reshape(len(trials), -1)
 
-    def process(self, observations: Sequence[Observation], *, refit: bool) -> Process:
+    def process(self, observations: Sequence[Observation], *, refit: bool, above: float = -np.inf) -> Process:
+        """`above` leaves out the observations that are no higher. Without `refit` an earlier kernel may serve."""
         parts = {part: number for number, part in enumerate(dict.fromkeys(seen.part for seen in observations))}
         numbers = [parts[seen.part] if len(parts) > 1 else NO_PART for seen in observations]
         rows = np.column_stack([self.positions([seen.trial for seen in observations]), numbers])
         values = np.array([seen.value for seen in observations], float)
         known = len(values) if refit else round(GROWTH ** int(np.log(len(values)) / np.log(GROWTH)))
-        scale, fitted = Scale.of(values[:known]), _spread_over(known, MOST_FITTED)
+        scale, used = Scale.of(values[:known]), np.flatnonzero(values > above)
+        fitted = _spread_over(used[used < known], MOST_FITTED)
         key = digest(rows[fitted], values[:known])
         if key not in self._kernels:
             self._kernels[key] = fit_kernel(self.cube.is_category, rows[fitted], scale.forward(values[fitted]))
-        kept = np.union1d(_spread_over(len(values), MOST_RUNS // 2), np.argsort(-values)[: MOST_RUNS // 2])
-        kept = kept if len(values) > MOST_RUNS else np.arange(len(values))
-        return Process(self._kernels[key], scale, rows[kept], scale.forward(values[kept]))
+        if len(used) > MOST_RUNS:
+            used = np.union1d(_spread_over(used, MOST_RUNS // 2), np.argsort(-values)[: MOST_RUNS // 2])
+        return Process(self._kernels[key], scale, rows[used], scale.forward(values[used]))
 
 
-def _spread_over(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+def _spread_over(items: np.ndarray, most: int) -> np.ndarray:
+    return items[np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)]
 
 
 class Beliefs:
@@ -86,23 +92,57 @@ class Beliefs:
         ]
 
     @cached_property
-    def score(self) -> Process:
+    def _scores(self) -> list[Observation]:
         objective = self._learner.objective
         scores = [(trial, part, objective.score(metrics)) for trial, part, metrics in self._runs]
         scores += [(trial, "", trial.preview or 0.0) for trial in self._trials if trial.status == "pruned"]
         scores.sort(key=lambda run: run[0].trial_id)
-        return self._process([Observation(trial, part, objective.sign * score) for trial, part, score in scores])
+        return [Observation(trial, part, objective.sign * score) for trial, part, score in scores]
+
+    @cached_property
+    def score_of_all_runs(self) -> Process:
+        return self._process(self._scores)
+
+    @property
+    def score(self) -> Process:
+        """Where there is a cliff, only of the runs above it."""
+        return self._score_and_floor[0]
+
+    @cached_property
+    def _score_and_floor(self) -> tuple[Process, float]:
+        """The process of the score, and the level up to which it has left runs out.
+
+        A smooth process rounds off a cliff, and so misses a best setting at its edge. One of the good runs alone does
+        not, but learns less where there is no cliff. The one that better foresees the good runs is taken.
+        """
+        whole, values = self.score_of_all_runs, np.array([seen.value for seen in self._scores])
+        floor = np.quantile(values[:OPENING], POOR_SHARE)
+        if OPENING < len(values) <= MOST_RUNS and (values[:OPENING] > floor).sum() >= OPENING / 4:
+            good = self._learner.process(self._scores, refit=self._refit, above=floor)
+            if good.foresight(floor) > whole.foresight(floor) + CLIFF_EVIDENCE:
+                return good, floor
+        return whole, -np.inf
+
+    def is_below_cliff(self, trial: Trial) -> bool:
+        """Then `score` says nothing of this trial."""
+        objective = self._learner.objective
+        return objective.sign * (trial.score or 0.0) <= self._score_and_floor[1]
+
+    def log_chance_above_cliff(self, positions: np.ndarray) -> np.ndarray:
+        return _log_chance(self._cliffs, positions)
+
+    @cached_property
+    def _cliffs(self) -> list[tuple[Process, float]]:
+        if (floor := self._score_and_floor[1]) == -np.inf:
+            return []
+        return [(self._process([Observation(seen.trial, "", seen.value > floor) for seen in self._scores]), 0.5)]
 
     def metric(self, name: str, sign: int) -> Process:
         return self._process([Observation(trial, part, sign * metrics[name]) for trial, part, metrics in self._runs])
 
     def log_chance_usable(self, positions: np.ndarray) -> np.ndarray:
         """That a setting runs at all and meets every constraint (Gelbart, Snoek and Adams 2014)."""
-        total = np.zeros(len(positions))
-        for process, least in self._hurdles:
-            mean, deviation = process.predict(positions)
-            total += log_ndtr((mean - process.scale.forward(least)) / deviation.clip(1e-9))
-        return total
+        return _log_chance(self._hurdles, positions)
 
     @cached_property
     def _hurdles(self) -> list[tuple[Process, float]]:
@@ -115,3 +155,11 @@ class Beliefs:
 
     def _process(self, observations: Sequence[Observation]) -> Process:
         return self._learner.process(observations, refit=self._refit)
+
+
+def _log_chance(hurdles: Sequence[tuple[Process, float]], positions: np.ndarray) -> np.ndarray:
+    total = np.zeros(len(positions))
+    for process, least in hurdles:
+        mean, deviation = process.predict(positions)
+        total += log_ndtr((mean - process.scale.forward(least)) / deviation.clip(1e-9))
+    return total

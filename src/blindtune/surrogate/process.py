@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import cho_solve
 from scipy.optimize import minimize
+from scipy.special import log_ndtr
+from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
 
 from blindtune.surrogate.kernel import NO_PART, RunKernel
@@ -76,6 +79,18 @@ class Process:
         covariance += self.kernel(rows, rows) - self.kernel(rows)  # without the luck of a run
         variance = covariance.diagonal()[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
         return mean[1:] - mean[0], np.sqrt(variance.clip(JITTER))
+
+    def foresight(self, least: float) -> float:
+        """How well each value above `least` is foreseen from all other runs: the sum of their log densities.
+
+        The densities are conditional on passing `least`, so a process gains nothing by having seen only such values.
+        Leaving one out has a closed form (Rasmussen and Williams 2006, section 5.4.2).
+        """
+        precision = cho_solve((self._regressor.L_, True), np.eye(len(self._rows))).diagonal()
+        mean, deviation = self._standard - self._regressor.alpha_ / precision, precision**-0.5
+        floor = self.scale.forward(least)
+        densities = norm.logpdf(self._standard, mean, deviation) - log_ndtr((mean - floor) / deviation)
+        return densities[self._standard > floor].sum()
 
     def expecting(self, positions: np.ndarray) -> "Process":
         """As if runs at these positions had given what is expected of them, so that others look elsewhere."""

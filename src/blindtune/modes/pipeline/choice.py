@@ -53,8 +53,9 @@ class Chooser:
             return usable, None
         beliefs, positions = Beliefs(self._learner, trials, refit=True), self._learner.positions(usable)
         is_doubtful = beliefs.log_chance_usable(positions) < np.log(LIKELY)
-        order = np.lexsort([-beliefs.score.predict(positions)[0], is_doubtful])
-        others = [n for n in order[1:CONTENDERS] if is_doubtful[n] == is_doubtful[order[0]]]
+        tiers = is_doubtful + 2 * np.array([beliefs.is_below_cliff(trial) for trial in usable])
+        order = np.lexsort([-beliefs.score.predict(positions)[0], tiers])
+        others = [n for n in order[1:CONTENDERS] if tiers[n] == tiers[order[0]]]
         threats = expected_excess(*beliefs.score.differences(positions[others], positions[order[0]]))
         rival = usable[others[threats.argmax()]] if threats.max(initial=0) > WORTH_A_RUN else None
         return [usable[n] for n in order], rival
@@ -74,19 +75,29 @@ class Chooser:
         if len(done) < 2 or not self._learner.cube.names:
             return list(trials)
         found: dict[int, Json] = {trial.trial_id: {} for trial in trials}
-        beliefs, positions = Beliefs(self._learner, trials, refit=True), self._learner.positions(done)
+        beliefs = Beliefs(self._learner, trials, refit=True)
         with one_thread():
-            for name, sign in [(None, self._objective.sign), *self._objective.directions.items()]:
-                if self._is_exact(trials, name):
-                    estimates = [(trial.metrics[name] if name else trial.score, 0.0) for trial in done]
-                else:
-                    estimates = _estimates(beliefs.metric(name, sign) if name else beliefs.score, positions, sign)
+            for metric in (None, *self._objective.directions):
+                estimates = self._estimate(beliefs, done, metric)
                 for trial, (value, error) in zip(done, estimates, strict=True):
                     found[trial.trial_id] |= {
-                        ESTIMATE.format(name or "score"): value,
-                        ERROR.format(name or "score"): error,
+                        ESTIMATE.format(metric or "score"): value,
+                        ERROR.format(metric or "score"): error,
                     }
         return [replace(trial, extra=trial.extra | found[trial.trial_id]) for trial in trials]
+
+    def _estimate(self, beliefs: Beliefs, done: Sequence[Trial], metric: str | None) -> list[tuple[float, float]]:
+        """Of the metric, or else of the score."""
+        if self._is_exact(done, metric):
+            return [(trial.metrics[metric] if metric else trial.score or 0.0, 0.0) for trial in done]
+        positions, sign = (
+            self._learner.positions(done),
+            self._objective.directions.get(metric or "", self._objective.sign),
+        )
+        if metric:
+            return _estimates(beliefs.metric(metric, sign), positions, sign)
+        above, below = (_estimates(process, positions, sign) for process in (beliefs.score, beliefs.score_of_all_runs))
+        return [below[n] if beliefs.is_below_cliff(trial) else above[n] for n, trial in enumerate(done)]
 
     def least_telling_first(self, trials: Sequence[Trial]) -> list[str]:
         """The settings, from the one along which the score seems to change least."""
@@ -95,7 +106,7 @@ class Chooser:
         return [self._learner.cube.names[n] for n in np.argsort(-lengths, kind="stable")]
 
 
-def _estimates(process: Process, positions: np.ndarray, sign: int) -> list[tuple[float | None, float]]:
+def _estimates(process: Process, positions: np.ndarray, sign: int) -> list[tuple[float, float]]:
     mean, deviation = process.predict(positions)
     low, middle, high = (process.scale.backward(mean + step * deviation) for step in (-1, 0, 1))
     return [
