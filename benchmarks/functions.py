@@ -130,7 +130,7 @@ DEVELOPMENT = [
 ]
 
 
-# These were written after the method was fixed.
+# These were never run until the method was fixed.
 
 
 def goldstein_price(x0, x1):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from blindtune.surrogate.beliefs import Beliefs, Learner
 
 CANDIDATES, PARENTS = 160, 8
+CAUTION = 3
+"""The power of the chance of success in a gain. Beyond an edge no run corrects the hope, so 1 would go there often."""
 STRIDES = (0.25, 0.1, 0.04)
 """Each round moves the best candidates so far by about this much, in the unit cube."""
 
@@ -64,26 +66,32 @@ class GaussianProcess(Sobol):
         # Failed trials count as open ones, or their part of the space would stay alluringly unknown.
         waiting = [trial.point for trial in finished if trial.status == "failed"] + self._points[len(finished) :]
         waiting_at = np.array([cube.position(point) for point in waiting[-100:]]).reshape(-1, len(cube.names))
-        usable = self._learner.positions([trial for trial in finished if trial.usable])
+        usable = [trial for trial in finished if trial.usable]
         optimism = self.optimism[trial_id % len(self.optimism)]
         with one_thread():
             beliefs = Beliefs(self._learner, finished)
-            gain = self._acquisition(beliefs, usable, waiting_at, optimism, random) if len(usable) else None
+            gain = self._acquisition(beliefs, usable, waiting_at, optimism, random) if usable else None
 
             def worth(positions: np.ndarray) -> np.ndarray:
                 snapped = cube.snap(positions)
-                return beliefs.log_chance_usable(snapped) + (gain(snapped) if gain else 0)
+                return CAUTION * beliefs.log_chance_usable(snapped) + (gain(snapped) if gain else 0)
 
-            candidates = _climb(worth, usable.clip(0, 1), cube.is_category, random)
+            candidates = _climb(worth, self._learner.positions(usable).clip(0, 1), cube.is_category, random)
         return next(filter(self.claim, map(cube.point, candidates)), None)
 
     def _acquisition(
-        self, beliefs: "Beliefs", usable: np.ndarray, waiting: np.ndarray, optimism: float, random: np.random.Generator
+        self,
+        beliefs: "Beliefs",
+        usable: Sequence[Trial],
+        waiting: np.ndarray,
+        optimism: float,
+        random: np.random.Generator,
     ) -> "Acquisition":
         from blindtune.surrogate.acquisition import upper_bound
 
-        gain = upper_bound(beliefs.score.expecting(waiting), usable, optimism)
-        return lambda positions: gain(positions) + beliefs.log_chance_above_cliff(positions)
+        to_beat = [trial for trial in usable if not beliefs.is_below_cliff(trial)] or usable
+        gain = upper_bound(beliefs.score.expecting(waiting), self._learner.positions(to_beat), optimism)
+        return lambda positions: gain(positions) + CAUTION * beliefs.log_chance_above_cliff(positions)
 
 
 class ParetoGaussianProcess(GaussianProcess):
@@ -92,13 +100,18 @@ class ParetoGaussianProcess(GaussianProcess):
     optimism = (1.0,)
 
     def _acquisition(
-        self, beliefs: "Beliefs", usable: np.ndarray, waiting: np.ndarray, optimism: float, random: np.random.Generator
+        self,
+        beliefs: "Beliefs",
+        usable: Sequence[Trial],
+        waiting: np.ndarray,
+        optimism: float,
+        random: np.random.Generator,
     ) -> "Acquisition":
         from blindtune.surrogate.acquisition import hypervolume_improvement
 
         signs = {name: self.target.directions[name] for name in self.target.front_metrics}
         metrics = [beliefs.metric(name, sign).expecting(waiting) for name, sign in signs.items()]
-        return hypervolume_improvement(metrics, np.vstack([usable, waiting]), optimism, random)
+        return hypervolume_improvement(metrics, np.vstack([self._learner.positions(usable), waiting]), optimism, random)
 
 
 def _climb(

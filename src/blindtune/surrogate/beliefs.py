@@ -19,7 +19,7 @@ from blindtune.surrogate.process import OPENING, Process, Scale, fit_kernel
 
 GROWTH = 1.2
 """The kernel is fitted again when the runs have grown by this factor. That fit takes most of the time."""
-MOST_FITTED, MOST_RUNS = 150, 600
+MOST_FITTED, MOST_RUNS = 120, 600
 """The runs to which the kernel is fitted, and those that the process knows. The cost grows with their cubes."""
 POOR_SHARE = 0.4
 """Of the opening runs. The level that they stay under is where a cliff may be."""
@@ -56,7 +56,9 @@ class Learner:
         for trial in trials:
             if trial.trial_id not in self._positions:
                 self._positions[trial.trial_id] = self.cube.position(trial.point)
-        return np.array([self._positions[trial.trial_id] for trial in trials]).reshape(len(trials), -1)
+        return np.array([self._positions[trial.trial_id] for trial in trials]).reshape(
+            len(trials), len(self.cube.names)
+        )
 
     def process(self, observations: Sequence[Observation], *, refit: bool, above: float = -np.inf) -> Process:
         """`above` leaves out the observations that are no higher. Without `refit` an earlier kernel may serve."""
