@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from blindtune.modes.cluster.null.words import are_like_shuffled
 from helpers import blobs, cli
 from scipy import io, sparse
 from sklearn.cluster import KMeans
@@ -26,7 +27,6 @@ from blindtune.features.encoder import Encoder
 from blindtune.features.extract import extract_features
 from blindtune.features.opening import open_table
 from blindtune.features.spec import Data
-from blindtune.modes.cluster.null.words import are_like_shuffled
 from blindtune.store.packing import pack, unpack
 from blindtune.tables.keeping import load_table, save_table
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from blindtune.errors import BlindtuneError
     from blindtune.estimator import ClusterSearch
     from blindtune.model import Trial
+    from blindtune.modes.cluster.external import score_labels
     from blindtune.modes.embedding.external import embedding_stability, score_embeddings
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "resume",
     "run",
     "score_embeddings",
+    "score_labels",
     "tune",
 ]
 _HOMES = (
@@ -38,6 +40,7 @@ _HOMES = (
     "api.tuning",
     "estimator",
     "modes.embedding.external",
+    "modes.cluster.external",
 )
 
 

@@ -13,7 +13,7 @@ from blindtune.model import Json, Measurement, Metrics, Params, Trial, Value
 from blindtune.objective import Objective
 from blindtune.space import Space, identity
 from blindtune.store.folder import StudyFolder
-from blindtune.store.record import Record
+from blindtune.store.record import Record, Revisions
 from blindtune.workers.local import Task
 
 if TYPE_CHECKING:
@@ -60,7 +60,13 @@ class Given:
 
     data: Any = None
     """A table in memory."""
-    labels: Any = None
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """Further columns for it, by name: its labels and its hints."""
+    clusterer: Any = None
+    """A scikit-learn clusterer to tune."""
+    revisions: Revisions | None = None
+    """A person's edits of the answer. None takes those of the study that is being continued."""
+    study_name: str = ""
     function: bytes | None = None
     """A function to tune, pickled."""
     earlier: StudyFolder | None = None
@@ -154,6 +160,8 @@ class Outcome:
     tables: Mapping[str, "pa.Table"] = field(default_factory=dict)
     values: Mapping[str, Value] = field(default_factory=dict)
     texts: Mapping[str, str] = field(default_factory=dict)
+    revisions: Revisions = field(default_factory=Revisions)
+    """Those that the results obey."""
 
 
 class Target(Evaluator):
@@ -178,6 +186,10 @@ class Target(Evaluator):
     """Settings that `conclude` tries on every trial's fits. A grid leaves them at their defaults."""
     fewest_runs: int | None = None
     """Where a fit is a run of the user's program: the least that `optimize.max_runs` may be."""
+    sweeps: bool = False
+    """Whether `conclude` adds trials, which may meet constraints that the sampler's did not."""
+    steering: str = ""
+    """A digest of what it reads for the conclusion alone. When that changes, a study concludes again."""
     summary_keys: Sequence[str] = ()
     """What `conclude` adds to summary.json. They are null until then."""
 

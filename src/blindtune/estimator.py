@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -14,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from blindtune.api.running import run
@@ -30,13 +31,17 @@ from blindtune.tables.table import numbered
 class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Finds groups without labels, by searching the preparation, UMAP and HDBSCAN. docs/api.md has the details.
 
-    `n_trials`, `space` and `settings` are those of `blindtune.run`. `n_jobs=None` uses every core. With a `folder`
+    `estimator` is a scikit-learn clusterer of your own to tune in their place, over the `space`.
+    `groups`, `n_trials`, `space` and `settings` are those of `blindtune.run`.
+    `n_jobs=None` uses every core. With a `folder`
     the study is written there, and a later `fit` continues it. `verbose` shows progress.
     """
 
     def __init__(
         self,
         *,
+        estimator: Any = None,
+        groups: int | str | tuple[int, int] | None = None,
         n_trials: int | None = None,
         space: Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
@@ -45,6 +50,8 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         folder: str | os.PathLike[str] | None = None,
         verbose: bool = False,
     ) -> None:
+        self.estimator = estimator
+        self.groups = groups
         self.n_trials = n_trials
         self.space = space
         self.settings = settings
@@ -53,8 +60,8 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.folder = folder
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is ignored."""
+    def fit(self, X: Any, y: Any = None, hints: Any = None) -> Self:
+        """`y` is ignored. `hints` has a class or None for each row, or names a column that has."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         X = self._checked(X, reset=True)
@@ -63,7 +70,10 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 X,
                 self.folder or Path(scratch, "study"),
                 mode="cluster",
-                settings=self.settings,
+                settings=self._settings(),
+                groups=self.groups,
+                hints=hints,
+                clusterer=self._clusterer(),
                 space=self.space,
                 n_trials=None if self.n_trials is None else int(self.n_trials),
                 seed=self._seed(),
@@ -75,6 +85,8 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             self._columns = list(X.columns) if hasattr(X, "columns") else None
             self.best_params_, self.best_score_ = settings_of(study.winner), study.winner.score
             self.labels_ = _groups(study.labels())
+            for message in _cautions(study):
+                warnings.warn(message, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -96,7 +108,11 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         columns = self._columns or numbered(getattr(self, "n_features_in_", 0))
         with self._borrowed() as study:
-            return study.pipeline([str(name).strip() for name in columns], self._seed())
+            pipeline = study.pipeline([str(name).strip() for name in columns], self._seed())
+        if self.estimator is not None:
+            params = {name: value for name, value in self.best_params_.items() if name != "preparation"}
+            pipeline.steps.append(("clusterer", self._clusterer().set_params(**params)))
+        return pipeline
 
     @cached_property
     def study_(self) -> Study:
@@ -122,8 +138,30 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             return X
         if hasattr(X, "columns"):
             return validate_data(self, X, reset=reset, skip_check_array=True)
+        if np.ma.isMaskedArray(X):
+            X = np.ma.filled(X.astype(float), np.nan)
         least = {"ensure_min_samples": 2, "ensure_min_features": MIN_COLUMNS} if reset else {}
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan", **least)
+
+    def _clusterer(self) -> Any:
+        """With a seed, so that its fits can be repeated."""
+        if self.estimator is None:
+            return None
+        if not hasattr(self.estimator, "fit_predict"):
+            raise InputError(f"estimator: {self.estimator!r} has no fit_predict. Give a scikit-learn clusterer.")
+        unseeded = [
+            name
+            for name, value in self.estimator.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        return clone(self.estimator).set_params(**dict.fromkeys(unseeded, 0))
+
+    def _settings(self) -> dict[str, Any]:
+        """Lists of choices for a clusterer of the user's own are all tried."""
+        is_grid = self.estimator is not None and not any(
+            isinstance(values, Mapping) for values in (self.space or {}).values()
+        )
+        return ({"optimize.sampler": "grid"} if is_grid else {}) | dict(self.settings or {})
 
     def _seed(self) -> int:
         own = self.random_state
@@ -139,6 +177,13 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: own for name, own in super().__getstate__().items() if name != "study_"}
+
+
+def _cautions(study: Study) -> Iterator[str]:
+    """What a user who reads no report must still hear."""
+    if study.summary["verdict"] in ("unclear", "none"):
+        yield study.answer()[0]
+    yield from (note for note in study.record.notes if note.startswith(("Taken as missing", "Values are missing")))
 
 
 def _groups(results: pd.DataFrame) -> np.ndarray:

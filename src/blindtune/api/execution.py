@@ -17,7 +17,7 @@ from blindtune.contracts import Progress, Workers
 from blindtune.engine.study import Engine
 from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
-from blindtune.reporting.publishing import SLOW_IMPORTS, publish_final, publish_partial, publish_start
+from blindtune.reporting.publishing import SLOW_IMPORTS, keep_edits, publish_final, publish_partial, publish_start
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
 from blindtune.workers.local import LocalWorkers
@@ -119,6 +119,8 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
                 record, outcome = run_interruptibly(work, seconds)
                 workers.close()
                 engine.begin("writing results")
+                if start.revisions.edits and outcome and not outcome.revisions.edits:
+                    keep_edits(folder, start, controls.progress.say)
                 return publish_final(folder, record, outcome)
         except TimeoutError:
             leave_partial("max_time")

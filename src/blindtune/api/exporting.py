@@ -14,14 +14,10 @@ from blindtune.api.origin import restore_request
 from blindtune.api.plan import make_plan
 from blindtune.contracts import Given
 from blindtune.errors import InputError
-from blindtune.features.encoder import Encoder
 from blindtune.features.opening import example_table, open_table
 from blindtune.features.spec import Data
-from blindtune.features.texts import Texts
 from blindtune.files import replacing
-from blindtune.maps.stored import ROWS, Rows
-from blindtune.store.fits import digest
-from blindtune.store.folder import ENCODER, GIVEN_TABLE, StudyFolder
+from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 from blindtune.store.record import Record
 from blindtune.tables.annotated import write_h5ad
 from blindtune.tables.keeping import load_table
@@ -66,29 +62,11 @@ def _unchanged_input(folder: StudyFolder, record: Record) -> tuple[Table, Path |
     plan = make_plan(restore_request(record.origin, folder.path.resolve()), folder.path, Given())
     data, changes = plan.config.section(Data), plan.target.changed_inputs(record, folder)
     path = None if data.path is None else plan.config.path(data.path)
-    if changes and not (len(changes) == 1 and path and _gives_stored_features(folder, record, path, changes[0])):
+    if changes:
         raise InputError(f"The results no longer fit the input: {'; '.join(changes)}. Restore it, or run it anew.")
     if path is None:
         return example_table(data.example or ""), None
     return open_table(path, data.model_copy(update={"missing_values": None})), path
-
-
-def _gives_stored_features(folder: StudyFolder, record: Record, path: Path, change: str) -> bool:
-    """An earlier release may have made other features of the same file. The study's own encoder still makes those."""
-    encoder, rows = folder.load_value(ENCODER, Encoder), folder.load_value(ROWS, Rows)
-    if encoder is None or rows is None or isinstance(encoder.coding, Texts):
-        return False
-    table = encoder.open(path)
-    if len(table) != len(rows.origin):
-        return False
-    places, first = np.unique(rows.origin, return_index=True)
-    first, names = first[places >= 0], encoder.coding.names
-    matrix, stored = encoder.encode(table)[first], record.fingerprint.inputs.get(change.removesuffix(" changed"))
-    if not encoder.data.errors:
-        return stored == digest(matrix, rows.origin, names, None)
-    # The errors are as wide as the measures, whose number the encoder does not hold.
-    errors = encoder.errors(table, first, len(names))
-    return any(stored == digest(matrix, rows.origin, names, errors[:, :n].copy()) for n in range(len(names), 0, -1))
 
 
 def _anndata() -> Any:

@@ -64,7 +64,10 @@ def is_revised(stored: Record, new: Record) -> bool:
         for record in (stored, new)
     )
     known = was | dict(flatten(new.origin.as_read["run"]))  # a newer key changes nothing while it has its default
-    return any(was.get(key) != now.get(key) for key in mode_named(new.mode).revisable if key in known)
+    is_steered_anew = new.steering != stored.steering
+    return is_steered_anew or any(
+        was.get(key) != now.get(key) for key in mode_named(new.mode).revisable if key in known
+    )
 
 
 def check_same_study(stored: Record, new: Record, target: Target, folder: StudyFolder) -> None:

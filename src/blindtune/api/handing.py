@@ -41,6 +41,9 @@ def annotate(adata: Any, results: pd.DataFrame, key: str) -> None:
     for name, values in results.items():
         if re.fullmatch(GROUPS, name):
             adata.obs[f"{key}_{name}"] = _categories(values)
+    if "cluster_name" in results:
+        adata.uns.pop(f"{key}_cluster_name_colors", None)
+        adata.obs[f"{key}_cluster_name"] = pd.Categorical(results["cluster_name"].astype(object))
     if "confidence" in results:
         adata.obs[f"{key}_confidence"] = results["confidence"].to_numpy()
     points, drawn = results[["map_x", "map_y"]].to_numpy(np.float32), adata.obsm.get("X_umap")

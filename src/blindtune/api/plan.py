@@ -19,7 +19,7 @@ from blindtune.config.mode import mode_named
 from blindtune.contracts import Given, Sampler, Target
 from blindtune.samplers import new_sampler
 from blindtune.store.folder import StudyFolder
-from blindtune.store.record import Record
+from blindtune.store.record import Record, Revisions
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ def make_plan(
     mode = mode_named(config.mode)
     if head_start:
         head_start(mode.target)
-    target: Target = resolve_name(mode.target)(config, folder.path, replace(given, earlier=folder if stored else None))
+    revisions = given.revisions or (stored.revisions if stored else Revisions())
+    given = replace(given, earlier=folder if stored else None, revisions=revisions, study_name=name)
+    target: Target = resolve_name(mode.target)(config, folder.path, given)
     sampler = new_sampler(target, config.run)
     max_runs = _max_runs(config, target, sampler)
     record = Record(
@@ -111,6 +113,8 @@ def make_plan(
         notes=target.notes,
         versions=library_versions(target),
         summary=dict.fromkeys(target.summary_keys),
+        steering=target.steering,
+        revisions=revisions,
     )
     plan = Plan(config, target, folder, record)
     return plan.with_limits(optimize.n_trials or sampler.natural_length() or max_runs or mode.n_trials, max_runs)

@@ -19,6 +19,7 @@ from blindtune.limits import MAX_TRIALS
 from blindtune.model import Json
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 
+HINTS = "hints"
 PathLike = str | os.PathLike[str]
 
 
@@ -38,8 +39,10 @@ def plan(
 
         given = replace(given, data=source)
         settings |= {"data.text": TEXT} if is_texts(source) else {}
-    elif given.labels is not None:
-        raise InputError('labels: for a file, name the column with settings={"data.label": ...}.')
+    elif given.columns:
+        raise InputError(
+            'labels or hints: for a file, name the column with settings={"data.label": ...} or hints="...".'
+        )
     elif not Path(source).exists():
         raise InputError(f"{source} does not exist. Name a run file or a table.")
     elif Path(source).suffix.lower() in RUN_FILE_SUFFIXES:
@@ -63,6 +66,9 @@ def run(
     objective: Mapping[str, Any] | None = None,
     folds: Mapping[str, Any] | None = None,
     labels: Any = None,
+    groups: int | str | tuple[int, int] | None = None,
+    hints: Any = None,
+    clusterer: Any = None,
     n_trials: int | None = None,
     max_runs: int | None = None,
     seed: int | None = None,
@@ -76,12 +82,18 @@ def run(
 
     `settings` are dotted keys of the run file. `space` maps each name to its table, as in a search-space
     file, or to a list of choices. `objective` and `folds` hold the keys of those files. `labels` gives
-    known classes for an array or DataFrame. `max_time` is in seconds.
+    known classes for an array or DataFrame. `groups` is a number of groups or a range. `hints` names a column
+    or, for data in memory, has a class or None for each row. `clusterer` is a scikit-learn clusterer to tune
+    over the `space`. `max_time` is in seconds.
     """
     started = time.monotonic()
     merged = dict(settings or {}) | optimize_keys(
         execution_mode=mode, n_trials=n_trials, max_runs=max_runs, seed=seed, jobs=jobs
     )
+    if groups is not None:
+        merged["cluster.groups"] = "-".join(map(str, groups)) if isinstance(groups, tuple | list) else str(groups)
+    if hints is not None:
+        merged["data.hints"] = hints if isinstance(hints, str) else HINTS
     if labels is not None:
         merged["data.label"] = "label"
     parameters = {
@@ -93,7 +105,9 @@ def run(
         "objective": objective and dict(objective),
         "folds": folds and {"folds": dict(folds)},
     }
-    given = Given(labels=labels, progress=progress or Progress())
+    columns = {"label": labels, HINTS: None if isinstance(hints, str) else hints}
+    columns = {name: cells for name, cells in columns.items() if cells is not None}
+    given = Given(columns=columns, clusterer=clusterer, progress=progress or Progress())
     planning = partial(plan, source, out, merged, {name: part for name, part in parts.items() if part}, fresh, given)
     deadline = None if max_time is None else started + max_time
     controls = Controls(given.progress, deadline, scheduler, fresh, "optimize.n_trials" in merged)

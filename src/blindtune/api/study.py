@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from blindtune.api import stored_results
 from blindtune.config.mode import mode_named
+from blindtune.contracts import Progress
 from blindtune.errors import InputError, suggest
 from blindtune.metrics.front import pareto_front
 from blindtune.model import Json, Trial
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Study:
     path: Path
     record: Record
@@ -135,6 +136,31 @@ class Study:
             return placed
         return indexed(placed.to_pandas(), pandas_index(table), self._has_id)
 
+    def revise(
+        self,
+        *,
+        level: int | None = None,
+        trial: int | None = None,
+        merge: Sequence[int] | Sequence[Sequence[int]] | None = None,
+        split: int | None = None,
+        name: Mapping[int, str] | None = None,
+        undo: bool = False,
+        from_file: str | os.PathLike[str] | None = None,
+        progress: Progress | None = None,
+    ) -> "Study":
+        """Change a cluster study's groups, and write all its files again. This object then shows the new state.
+
+        Numbers are those that the study shows now. Several changes at once are made in the order `trial`, `level`,
+        `merge`, `split`, `name`. `undo` takes back the last one, and `from_file` puts those of an edits.toml in the
+        place of all.
+        """
+        from blindtune.api.revising import new_edits, revise
+
+        self._require_finished("cluster")
+        edits = new_edits(level, trial, merge, split, name)
+        self.record = revise(self.path, edits, undo, Path(from_file) if from_file else None, progress or Progress())
+        return self
+
     def annotate(self, adata: Any, key: str = "blindtune") -> None:
         """Put the levels, the confidence and the map into an AnnData, whose `obs_names` are the study's ids."""
         from blindtune.api.handing import annotate, matched
@@ -164,6 +190,14 @@ class Study:
         if (encoder := StudyFolder(self.path).load_value(ENCODER, Encoder)) is None:
             raise InputError(f"{self.path} does not hold how its columns were read. Run the study anew.")
         return encoder.encode(encoder.open(table))
+
+    def model_input(self, table: Any) -> tuple["pd.DataFrame", "np.ndarray"]:
+        """For reproduce.py: the rows' ids, and their `features` followed by those of any split groups of cells."""
+        self._require_finished("cluster")
+        ids, matrix = resolve_name(mode_named(self.record.mode).reader or "")(
+            StudyFolder(self.path), self.record, table
+        )
+        return ids.to_pandas(integer_object_nulls=True), matrix
 
     def bertopic_models(self, seed: int = 0) -> dict[str, Any]:
         """For `BERTopic(**study.bertopic_models())`, which must be fitted on the study's own kind of vectors."""

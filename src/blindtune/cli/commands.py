@@ -29,6 +29,12 @@ Examples:
   blindtune run cells.csv --label type --set data.scaling=robust
   blindtune run run.toml --jobs 8 --max-time 50m"""
 
+REVISE_EXAMPLES = """\b
+Examples:
+  blindtune revise results/cells --merge 2,5 --name 2="B cells"
+  blindtune revise results/cells --split 0
+  blindtune revise results/cells --undo"""
+
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True, epilog=EXAMPLES)
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A study folder.")]
@@ -77,6 +83,12 @@ def run(
         str | None, typer.Option(metavar="COL", help="Known classes: only compared with afterwards.")
     ] = None,
     text: Annotated[str | None, typer.Option(metavar="COL", help="A column of raw text: group the rows by it.")] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="5-8", help="The number of groups that you want, or a range.")
+    ] = None,
+    hints: Annotated[
+        str | None, typer.Option(metavar="COL", help="A column with the class of a few rows, or a hints.csv.")
+    ] = None,
     trials: Trials = None,
     max_runs: MaxRuns = None,
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="The study's seed.")] = None,
@@ -93,7 +105,8 @@ def run(
 
     if (source is None) == (config is None):
         raise InputError("run needs one run file or table, such as: blindtune run table.csv")
-    named = {"data.id": id_column, "data.label": label, "data.text": text}
+    named = {"data.id": id_column, "data.label": label, "data.text": text, "cluster.groups": groups}
+    named["data.hints_path" if hints and hints.lower().endswith(".csv") else "data.hints"] = hints
     settings = _settings(sets) | {key: value for key, value in named.items() if value is not None}
     settings |= running.optimize_keys(execution_mode=mode, n_trials=trials, max_runs=max_runs, seed=seed, jobs=jobs)
     seconds = _seconds(max_time)
@@ -224,6 +237,44 @@ def apply(
     say(f"Rows: {len(groups):,}. Noise: {groups.count(-1):,}. With too few values: {groups.count(None):,}.")
 
 
+@app.command(epilog=REVISE_EXAMPLES)
+def revise(
+    folder: Folder,
+    level: Annotated[int | None, typer.Option(metavar="N", help="Take this level as the groups.")] = None,
+    trial: Annotated[int | None, typer.Option(metavar="N", help="Take this trial's groups.")] = None,
+    merge: Annotated[
+        list[str] | None, typer.Option(metavar="2,5", help="Merge these groups. The lowest number stays.")
+    ] = None,
+    split: Annotated[int | None, typer.Option(metavar="N", help="Search again within this group.")] = None,
+    name: Annotated[list[str] | None, typer.Option(metavar='0="T cells"', help="Name a group.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last change.")] = False,
+    from_file: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="edits.toml", help="Make this file's changes, in place of all others."),
+    ] = None,
+) -> None:
+    """Change a finished cluster study's groups, and write its files again."""
+    from blindtune.api.study import open_study
+    from blindtune.cli.progress import shown_progress
+
+    merges = [[_number(part, f"--merge {text}") for part in text.split(",")] for text in merge or ()]
+    names = {
+        _number(group, f"--name {text}"): words for text in name or () for group, _, words in [text.partition("=")]
+    }
+    with shown_progress() as progress:
+        study = open_study(folder).revise(
+            level=level,
+            trial=trial,
+            merge=merges or None,
+            split=split,
+            name=names or None,
+            undo=undo,
+            from_file=from_file,
+            progress=progress,
+        )
+    _show_answer(study)
+
+
 @app.command()
 def export(
     folder: Folder,
@@ -283,6 +334,12 @@ def _settings(sets: list[str] | None) -> dict[str, Any]:
     from blindtune.config.parsing import parse_assignment
 
     return dict(map(parse_assignment, sets or ()))
+
+
+def _number(text: str, option: str) -> int:
+    if not re.fullmatch(r"\s*[0-9]{1,9}\s*", text):
+        raise InputError(f'{option}: {text!r} is no group\'s number. Write --merge 2,5 or --name 0="T cells".')
+    return int(text)
 
 
 def _seconds(text: str | None) -> float | None:

@@ -44,6 +44,8 @@ class Config:
     sections: dict[str, Section]
     space: Space | None
     objective: Objective | None
+    constraints: dict[str, float]
+    """Those of an objective that has no weights."""
     objective_source: str
     folds: schema.Folds
     folds_source: str
@@ -64,6 +66,9 @@ class Config:
 
     def section(self, kind: type[S]) -> S:
         return cast(S, self.sections[kind.key()])
+
+    def objective_or(self, default: Objective) -> Objective:
+        return self.objective or default.model_copy(update={"constraints": self.constraints})
 
     def path(self, name: str) -> Path:
         return _under(self.base, name)
@@ -114,6 +119,16 @@ def load(request: Request, inherited: Json | None = None) -> Config:
     (space, space_source), (objective, objective_source), (folds, folds_source) = map(part, PARTS)
     run, sections = _parse_run(raw, (folds or {}) | (space or {}), inherited or {}, source)
     as_read = dict(zip(("run", *PARTS), (raw, space, objective, folds), strict=True))
+    constraints = {}
+    if (
+        objective
+        and objective.keys() == {"constraints"}
+        and mode_named(run.optimize.execution_mode).has_default_objective
+    ):
+        constraints, objective = (
+            validate(Objective, {"weights": {"any": 1.0}} | objective, objective_source).constraints,
+            None,
+        )
     return Config(
         source=source,
         base=base,
@@ -121,6 +136,7 @@ def load(request: Request, inherited: Json | None = None) -> Config:
         sections=sections,
         space=None if space is None else parse_space(space, space_source),
         objective=None if objective is None else validate(Objective, objective, objective_source),
+        constraints=constraints,
         objective_source=objective_source,
         folds=_parse_folds(folds, run.optimize.execution_mode, folds_source),
         folds_source=folds_source,

@@ -30,6 +30,8 @@ class Mode:
     """Its keys that name an input file."""
     revisable: tuple[str, ...] = ()
     """Keys that shape only the conclusion. When one changes, a study keeps its search and concludes again."""
+    has_default_objective: bool = False
+    """Whether an objective may go without weights, and hold only constraints."""
     prunes: bool = False
     preview_column: str = "first_pair_score"
     """What trials.csv calls the rough score on which a trial may be pruned."""
@@ -37,6 +39,8 @@ class Mode:
     """Keys of `Trial.extra` that are columns of trials.csv and keys of best_trial.json under their own names."""
     predictor: str | None = None
     """A `contracts.Predictor`, if a finished study can place new rows."""
+    reader: str | None = None
+    """Gives the ids of a table's rows, and the matrix that a finished study's model makes of them."""
     pipeline: str | None = None
     """A `contracts.PipelineMaker`, if the winner can be handed over as public libraries' objects."""
     starter: tuple[str, ...] = ()

@@ -71,7 +71,7 @@ class Engine:
         outcome = work.result()
         record = replace(self._with(self._search.trials, self._search.stop_reason), status="complete")
         if outcome:
-            found = {key: getattr(outcome, key) for key in ("best_trial_id", "summary", "winner")}
+            found = {key: getattr(outcome, key) for key in ("best_trial_id", "summary", "winner", "revisions")}
             record = replace(record, findings=outcome.findings.model_dump(mode="json"), **found)
         return record, outcome
 
@@ -108,7 +108,7 @@ class Engine:
         await self._target.prepare(self._progress)
         self.begin("searching")
         await self._search.run(self._n_trials, self._window)
-        if not any(trial.usable for trial in self._search.trials):
+        if not any(trial.usable or (self._target.sweeps and trial.status == "ok") for trial in self._search.trials):
             return None
         self._runs_in_search = self.runs_done
         self.fits.failed.clear()  # the search's failures stand

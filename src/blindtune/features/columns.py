@@ -88,6 +88,8 @@ class Columns(Value):
     n_scaled: int = 0
     donors: np.ndarray | None = None
     """Rows of the study, whose cells fill the empty ones of others."""
+    is_complete: bool = False
+    """Whether the study's own table had a value in every cell."""
 
     @property
     def expected(self) -> list[str]:

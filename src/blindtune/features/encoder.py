@@ -1,7 +1,7 @@
 """What a study keeps in order to read new rows as it read its own."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from blindtune.errors import InputError, suggest
 from blindtune.features.axes import Axes
-from blindtune.features.columns import Column, Columns
+from blindtune.features.columns import Columns
 from blindtune.features.counts import Genes
 from blindtune.features.opening import open_table
 from blindtune.features.spec import Data
@@ -31,22 +31,6 @@ class Encoder(Value):
     axes: Axes | None = None
     study_format: int = 2
     """Before format 3, FCS files were not compensated, and an AnnData's antibodies counted as genes."""
-
-    @classmethod
-    def of_numbers(
-        cls,
-        data: Data,
-        names: Sequence[str],
-        fill: np.ndarray,
-        centre: np.ndarray | float = 0,
-        spread: np.ndarray | float = 1,
-    ) -> "Encoder":
-        """Gives (value - centre) / spread. `fill` stands in for a missing value; NaN leaves the row out."""
-        columns = [
-            Column(name=name, kind="number", offset=low, unit=unit, fill=[] if np.isnan(own) else [(own - low) / unit])
-            for name, own, low, unit in zip(names, *np.broadcast_arrays(fill, centre, spread), strict=True)
-        ]
-        return cls(data=data, coding=Columns(columns=columns))
 
     def open(self, source: Any, settings: Mapping[str, Any] | None = None) -> Table:
         """A path or a table in memory. `settings` are `data.` keys that differ from the study's."""

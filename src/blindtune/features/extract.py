@@ -1,6 +1,7 @@
 """From a table to the matrix that is searched."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from blindtune.features.coding import Encoded, Kind
 from blindtune.features.count_columns import with_counts
 from blindtune.features.counts import encode_counts
 from blindtune.features.encoder import Encoder
+from blindtune.features.hints import column_hints
 from blindtune.features.repeats import distinct_rows
 from blindtune.features.spec import Data
 from blindtune.features.tabular import encode_table
@@ -52,6 +54,21 @@ class Features:
     """The genes of each input row, where there are any."""
     table: Table
     """The input as it was read, and no copy of it. It can be large: take the rows that you need, then convert them."""
+    used: str = ""
+    """What the features are, in a few words."""
+    hints: dict[int, str] | None = None
+    """The known class of some input rows."""
+
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        """Where each distinct row first stands in the input."""
+        distinct, first = np.unique(self.origin, return_index=True)
+        return first[distinct >= 0]
+
+    @property
+    def hinted_rows(self) -> np.ndarray:
+        """The distinct rows that have a hint."""
+        return np.setdiff1d(self.origin[list(self.hints or ())], [-1])
 
 
 def extract_features(table: Table, data: Data, embedder: Embedder | None = None) -> Features:
@@ -97,6 +114,8 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
         vectors,
         table.counts,
         table,
+        used=encoded.used,
+        hints=column_hints(table, data.hints) if data.hints else None,
     )
 
 
@@ -116,6 +135,7 @@ def _reserved(table: Table, data: Data) -> dict[str, str]:
     stated = {
         "errors": ("stated as errors", data.errors.values()),
         "exclude": ("excluded", () if table.counts and not table.reduced else data.exclude),
+        "hints": ("the hints", filter(None, [data.hints])),
         "label": ("the label", filter(None, [data.label])),
         "id": ("the id", filter(None, [data.id])),
     }

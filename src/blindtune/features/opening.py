@@ -1,7 +1,7 @@
 """The one way in for a study's rows and for new ones."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ def open_table(source: Any, data: Data, expected: Sequence[str] = (), **reading:
 
     `reading` holds fields of `Form` that take the place of what `data` says.
     """
-    named = (data.id, data.label, data.text, *data.columns, *data.exclude, *data.errors.values(), *expected)
+    named = (data.id, data.label, data.hints, data.text, *data.columns, *data.exclude, *data.errors.values(), *expected)
     form = Form(**data.form(), layer=data.layer, keep_empty_rows=True, expected=tuple(filter(None, named)))
     form = replace(replace(form, counts=data.takes_counts, compensate=data.compensate), **reading)
     table = read_table(Path(source), form) if isinstance(source, str | os.PathLike) else from_memory(source, form)
@@ -37,11 +37,13 @@ def open_table(source: Any, data: Data, expected: Sequence[str] = (), **reading:
     return replace(table, columns=table.columns | blanked)
 
 
-def with_labels(table: Table, labels: Any) -> Table:
-    cells = from_arrow(pa.table({"label": arrow_column(labels)}), "labels", Form())
-    if len(cells) != len(table) or "label" in table.columns:
-        raise InputError(f"labels: give one for each of the {len(table)} rows, and no column named label.")
-    return replace(table, columns=table.columns | cells.columns)
+def with_columns(table: Table, columns: Mapping[str, Any]) -> Table:
+    for name, values in columns.items():
+        cells = from_arrow(pa.table({name: arrow_column(values)}), name, Form())
+        if len(cells) != len(table) or name in table.columns:
+            raise InputError(f"{name}: give one for each of the {len(table)} rows, and no column named {name}.")
+        table = replace(table, columns=table.columns | cells.columns)
+    return table
 
 
 def example_table(name: str) -> Table:

@@ -21,6 +21,8 @@ class Data(Reading):
     example: Literal["digits", "iris", "wine"] | None = None
     id: str | None = None
     label: str | None = None
+    hints: str | None = None
+    hints_path: str | None = None
     text: str | None = None
     text_model: str = "Xenova/all-MiniLM-L6-v2"
     layer: str | None = None
@@ -45,6 +47,8 @@ class Data(Reading):
     def _one_table(self) -> Self:
         if self.path and self.example:
             raise ValueError("path and example are both set. Remove one")
+        if self.hints and self.hints_path:
+            raise ValueError("hints and hints_path are both set. Remove one")
         if self.text and self.columns:
             raise ValueError("text and columns are both set, but a study of texts uses no other column. Remove one")
         return self

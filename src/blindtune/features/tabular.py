@@ -54,6 +54,7 @@ def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[
     holes = np.isnan(matrix[:, np.unique(coding.blocks, return_index=True)[1]])
     coding = _with_fill(coding, matrix, data.missing, np.asarray(~holes.all(axis=1)))
     matrix = coding.filled(matrix)
+    coding = coding.model_copy(update={"is_complete": not holes.any()})
 
     roles = defaultdict[str, list[str]](list)
     for number, column in enumerate(columns):

@@ -1,6 +1,7 @@
 """A study's table: where it comes from, what of it the study folder keeps, and whether it has changed."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ import pyarrow.parquet
 from blindtune.config.loader import Config
 from blindtune.contracts import Given
 from blindtune.errors import InputError
+from blindtune.features.encoder import Encoder
 from blindtune.features.extract import extract_features
-from blindtune.features.opening import example_table, open_table, with_labels
+from blindtune.features.hints import file_hints
+from blindtune.features.opening import example_table, open_table, with_columns
 from blindtune.features.spec import Data
-from blindtune.features.texts import Embedder, Vectors
+from blindtune.features.texts import Embedder, Texts, Vectors
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows
 from blindtune.store.fits import digest
-from blindtune.store.folder import GIVEN_INDEX, GIVEN_TABLE, StudyFolder
+from blindtune.store.folder import ENCODER, GIVEN_INDEX, GIVEN_TABLE, StudyFolder
 from blindtune.store.record import Record
 from blindtune.tables.keeping import pandas_index, save_index, save_table
 from blindtune.tables.numbers import Numbers
@@ -37,13 +40,15 @@ class Intake:
         self._in_memory = None if given.data is None else table
         stored = given.earlier.load_value(VECTORS, Vectors) if given.earlier and data.text else None
         self.features = extract_features(table, data, Embedder(given.progress.say, stored, given.dry))
+        if data.hints_path:
+            hints = file_hints(config.path(data.hints_path), self.features.id_name, self.features.ids)
+            self.features = replace(self.features, hints=hints)
         self._is_stored = self.features.vectors is stored
 
     def _open(self) -> Table:
         data, given = self._config.section(Data), self._given
         if given.data is not None:
-            table = open_table(given.data, data)
-            return table if given.labels is None else with_labels(table, given.labels)
+            return with_columns(open_table(given.data, data), given.columns)
         if data.path is not None:
             return open_table(self._config.path(data.path), data)
         if data.example is not None:
@@ -75,6 +80,24 @@ class Intake:
             save_index(index, folder.path / GIVEN_INDEX)
         if self.features.vectors and not (self._is_stored and (folder.path / VECTORS).exists()):
             folder.save_value(VECTORS, self.features.vectors)
+
+    def gives_stored_features(self, stored: Record, folder: StudyFolder) -> bool:
+        """An earlier release may have made other features of the same table. The study's own encoder still does."""
+        encoder, rows = folder.load_value(ENCODER, Encoder), folder.load_value(ROWS, Rows)
+        if encoder is None or rows is None or encoder.study_format > 2 or len(rows.origin) != len(self.features.origin):
+            return False
+        if isinstance(encoder.coding, Texts):  # embedding them again would take long
+            return False
+        path = self._config.section(Data).path
+        table = encoder.open(self._config.path(path)) if path else self.features.table
+        places, first = np.unique(rows.origin, return_index=True)
+        first, names = first[places >= 0], encoder.coding.names
+        matrix, wanted = encoder.encode(table)[first], stored.fingerprint.inputs.get(FEATURES_OF + self._name)
+        if not encoder.data.errors:
+            return wanted == digest(matrix, rows.origin, names, None)
+        # The errors are as wide as the measures, whose number the encoder does not hold.
+        errors = encoder.errors(table, first, len(names))
+        return any(wanted == digest(matrix, rows.origin, names, errors[:, :n].copy()) for n in range(len(names), 0, -1))
 
     def changed_since_format_1(self, stored: Record, folder: StudyFolder) -> list[str]:
         """Its digests are of features that are no longer computed, so the table is held against its stored rows."""

@@ -2,11 +2,18 @@
 
 import numpy as np
 
-from blindtune.constants import ALL_SKEWED, COMPONENTS, FEW, SPARSE, WIDE
 from blindtune.features.extract import Features
 from blindtune.features.spec import UNSCALED_METRICS, Data
-from blindtune.models.preprocess import peaked_columns, skewed_columns, usual_size
+from blindtune.models.preprocess import COMPONENTS, peaked_columns, skewed_columns, usual_size
 
+ALL_SKEWED = 0.9
+"""The share of skewed columns from which a table is taken for intensities."""
+SPARSE = 0.6
+"""The share of zeros from which a wide table is taken for counts."""
+FEW = 8
+"""Where at most one column in this many has several peaks, the others would drown it."""
+WIDE = 16
+"""From this many columns, the leading components are another view of the rows."""
 SCALINGS = {
     "standard": "the columns standardised",
     "robust": "the columns scaled by their medians and quartiles",

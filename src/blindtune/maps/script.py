@@ -27,7 +27,7 @@ distances, indices = (part[:, :{settings["n_neighbors"] - 1}] for part in neares
 indices = np.c_[np.arange(len(X)), indices].astype("int32")
 distances = np.c_[np.zeros(len(X)), distances].astype("float32")
 embedding = umap.UMAP(
-{_arguments(umap_arguments(settings, seed))}
+{_arguments(umap_arguments(settings) | {"random_state": seed})}
     precomputed_knn=(indices, distances),
 ).fit_transform(X)
 """

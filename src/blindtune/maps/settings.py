@@ -16,7 +16,7 @@ class Setting:
     valid: Parameter
 
 
-def _number(default: float, low: float, high: float = LARGEST_BOUND) -> Setting:
+def number(default: float, low: float, high: float = LARGEST_BOUND) -> Setting:
     return Setting(default, Parameter(type="int" if isinstance(default, int) else "float", low=low, high=high))
 
 
@@ -25,31 +25,31 @@ def choice(*choices: Any) -> Setting:
 
 
 UMAP_SETTINGS = {
-    "n_neighbors": _number(15, 2),
-    "min_dist": _number(0.1, 0),
-    "n_components": _number(2, 1, 100),
-    "spread": _number(1.0, 0.001),
+    "n_neighbors": number(15, 2),
+    "min_dist": number(0.1, 0),
+    "n_components": number(2, 1, 100),
+    "spread": number(1.0, 0.001),
     "metric": choice(*get_args(Metric)),
     "init": choice("auto", "recursive", "spectral", "tswspectral", "pca", "random"),
-    "n_epochs": _number(200, 11, 100_000),
-    "learning_rate": _number(1.0, 0),
-    "set_op_mix_ratio": _number(1.0, 0, 1),
-    "local_connectivity": _number(1.0, 0),
-    "repulsion_strength": _number(1.0, 0),
-    "negative_sample_rate": _number(5, 1, 1000),
+    "n_epochs": number(200, 11, 100_000),
+    "learning_rate": number(1.0, 0),
+    "set_op_mix_ratio": number(1.0, 0, 1),
+    "local_connectivity": number(1.0, 0),
+    "repulsion_strength": number(1.0, 0),
+    "negative_sample_rate": number(5, 1, 1000),
     "compatibility_layout": choice(False, True),
     "densmap": choice(False, True),
-    "dens_lambda": _number(2.0, 0),
-    "dens_frac": _number(0.3, 0, 1),
-    "dens_var_shift": _number(0.1, 0),
+    "dens_lambda": number(2.0, 0),
+    "dens_frac": number(0.3, 0, 1),
+    "dens_var_shift": number(0.1, 0),
 }
 PREPARATION = {"preparation": choice(*PREPARATIONS)}
 HDBSCAN_SETTINGS = {
-    "min_cluster_size": _number(5, 2),
-    "min_samples": _number(5, 1),
+    "min_cluster_size": number(5, 2),
+    "min_samples": number(5, 1),
     "cluster_selection_method": choice("eom", "leaf"),
-    "cluster_selection_epsilon": _number(0.0, 0),
-    "max_cluster_size": _number(0, 0),
+    "cluster_selection_epsilon": number(0.0, 0),
+    "max_cluster_size": number(0, 0),
     "allow_single_cluster": choice(False, True),
 }
 

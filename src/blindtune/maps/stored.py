@@ -48,7 +48,9 @@ def by_input_row(origin: np.ndarray, values: np.ndarray) -> pa.Array:
 
 def id_column(name: str, ids: Any, ours: Collection[str] = ()) -> dict[str, pa.ChunkedArray]:
     """Renamed where it would collide with a column of ours."""
-    taken = name in ("cluster", "fit_cluster", "confidence", *ours) or re.fullmatch(r"umap_.*|level_[1-4]", name)
+    taken = name in ("cluster", "fit_cluster", "confidence", "cluster_name", *ours) or re.fullmatch(
+        r"umap_.*|level_[1-4]", name
+    )
     return {f"input_{name}" if taken else name: ids}
 
 

@@ -8,7 +8,7 @@ from blindtune.config.loader import Config
 from blindtune.contracts import Given, Progress, Target
 from blindtune.errors import listing
 from blindtune.features.spec import Data
-from blindtune.maps.intake import Intake
+from blindtune.maps.intake import FEATURES_OF, Intake
 from blindtune.maps.preparations import plain_preparation
 from blindtune.maps.settings import (
     UMAP_SETTINGS,
@@ -50,7 +50,10 @@ class MapTarget(Target):
     def changed_inputs(self, stored: Record, folder: StudyFolder) -> list[str]:
         if stored.fingerprint.method == 1:
             return self._intake.changed_since_format_1(stored, folder)
-        return self._intake.other_table(stored) or super().changed_inputs(stored, folder)
+        changes = self._intake.other_table(stored) or super().changed_inputs(stored, folder)
+        if len(changes) == 1 and stored.status == "complete" and self._intake.gives_stored_features(stored, folder):
+            return [change for change in changes if not change.startswith(FEATURES_OF)]
+        return changes
 
     def explain_inputs(self) -> list[str]:
         return ["Columns:", *(f"  {role}: {listing(names, 200)}" for role, names in self.features.roles.items())]
@@ -78,15 +81,12 @@ class MapTarget(Target):
     def umap_settings(self, params: Params) -> Params:
         return self._umap_defaults | pick(params, UMAP_SETTINGS)
 
-    def sample(self, size: int) -> np.ndarray:
-        """That many of the distinct rows, in order. A larger sample holds every smaller one."""
-        rng = np.random.default_rng(derive_seed(self.config.seed, "sample"))
-        return np.sort(rng.permutation(len(self.features.matrix))[:size])
-
-    def input_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Where each of these distinct rows first stands in the input."""
-        distinct, first = np.unique(self.features.origin, return_index=True)
-        return first[distinct >= 0][rows]
+    def sample(self, size: int, first: np.ndarray | None = None) -> np.ndarray:
+        """That many of the distinct rows, in order, beginning with the `first`. A larger sample holds every smaller."""
+        order = np.random.default_rng(derive_seed(self.config.seed, "sample")).permutation(len(self.features.matrix))
+        if first is not None and len(first):
+            order = order[np.argsort(~np.isin(order, first), kind="stable")]
+        return np.sort(order[:size])
 
     async def prepare(self, progress: Progress) -> None:
         if self.delay():

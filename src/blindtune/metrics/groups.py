@@ -55,7 +55,7 @@ def adjusted_rands(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
 
 
 def by_size(labels: np.ndarray) -> np.ndarray:
-    """Plain. The same groups, numbered from 0 with the largest first."""
+    """The same groups, numbered from 0 with the largest first."""
     names = np.argsort(np.argsort(-np.bincount(labels + 1)[1:], kind="stable"))
     return np.append(names, -1)[labels].astype(np.int32)
 
@@ -111,3 +111,10 @@ def prediction_scores(labelings: Sequence[np.ndarray], fitted: Sequence[np.ndarr
 def majority(labels: np.ndarray, other: np.ndarray) -> np.ndarray:
     """For each group, the label that most of its rows have in `other`. A last -1 lets noise index it too."""
     return np.append(contingency(labels, other)[1:].argmax(axis=1) - 1, -1)
+
+
+def overlaps(labels: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Jaccard's index of each group of `labels` with each of `other`."""
+    shared = contingency(labels, other)
+    union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return (shared / np.maximum(union, 1))[1:, 1:]

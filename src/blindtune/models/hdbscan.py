@@ -1,4 +1,4 @@
-"""HDBSCAN's labels: for one setting, or for many on one map with each of its stages run only once."""
+"""HDBSCAN's labels for many settings on one map, with each of its stages run only once."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -14,24 +14,13 @@ SELECTION = (
     "cluster_selection_epsilon",
     "max_cluster_size",
 )
-MOST_SAMPLES = 1023
-"""hdbscan holds `min_samples` neighbours for every row, so more would leave memory unbounded."""
 
 
-def scaled_sizes(settings: Params, share: float) -> Params:
-    """Plain. For a fit on `share` of the table's rows: sizes are stated for the whole table, and shrink with it."""
-    least = {"min_cluster_size": 2, "min_samples": 1, "max_cluster_size": 2}
-    scaled = settings | {name: max(round(settings[name] * share), least[name]) for name in least if settings.get(name)}
-    return scaled | {"min_samples": min(scaled["min_samples"], MOST_SAMPLES)}
-
-
-def hdbscan_labels(points: np.ndarray, settings: Params) -> np.ndarray:
-    """Plain."""
-    from hdbscan import HDBSCAN
-
-    if settings["min_cluster_size"] > len(points):
-        return np.full(len(points), -1, np.int32)
-    return HDBSCAN(**settings, core_dist_n_jobs=1).fit_predict(points.astype(np.float64)).astype(np.int32)
+def scaled_sizes(arguments: Params, share: float) -> Params:
+    """HDBSCAN's sizes are stated for the whole table, and shrink with a fit's share of it. The cap bounds memory."""
+    limits = {"min_cluster_size": (2, None), "min_samples": (1, 1023), "max_cluster_size": (2, None)}
+    sizes = {name: arguments[name] * share for name in limits if arguments.get(name)}
+    return arguments | {name: int(np.clip(round(size), *limits[name])) for name, size in sizes.items()}
 
 
 def cut_map(embedding: np.ndarray, cuts: Sequence[Params]) -> Iterator[np.ndarray]:

@@ -8,7 +8,8 @@ from importlib import import_module, reload
 import numba
 import numpy as np
 
-from blindtune.models.umap import UMAP_ROUTE, umap_neighbors
+from blindtune.models.neighbors import neighbors_among
+from blindtune.models.umap import UMAP_ROUTE
 
 if __name__ == "__main__":
     import_module("pynndescent")
@@ -16,6 +17,6 @@ if __name__ == "__main__":
     graphs = import_module("umap.umap_")  # so this compiles no layout, and `reload` gives kernels that compile
     numba.config.DISABLE_JIT = False  # type: ignore[attr-defined]
     matrix = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
-    indices, distances = umap_neighbors(matrix, 15, "euclidean")
+    indices, distances = neighbors_among(matrix, matrix, 15)
     known = {"knn_indices": indices, "knn_dists": distances, "compatibility_layout": UMAP_ROUTE["compatibility_layout"]}
     reload(graphs).fuzzy_simplicial_set(matrix, 15, None, "euclidean", return_dists=False, **known)

@@ -3,36 +3,32 @@
 import numpy as np
 
 EXACT_UP_TO = 60_000
-"""Above this many rows, the neighbours within one set are approximate."""
+"""Above this many rows, `neighbors_within` is approximate."""
+Neighbors = tuple[np.ndarray, np.ndarray]
+"""For each row, the indices of its neighbours, the nearest first, and their distances."""
 
 
-def neighbors_within(rows: np.ndarray, count: int, metric: str = "euclidean") -> tuple[np.ndarray, np.ndarray]:
-    """Indices and distances of each row's nearest other rows."""
-    count = min(count, len(rows) - 1)
-    if len(rows) > EXACT_UP_TO and rows.shape[1] > 10:
-        return _approximate(rows, count, metric)
-    distances, indices = _index(rows, metric).kneighbors(n_neighbors=count)
-    return indices.astype(np.int32), distances.astype(np.float32)
-
-
-def neighbors_among(
-    queries: np.ndarray, rows: np.ndarray, count: int, metric: str = "euclidean"
-) -> tuple[np.ndarray, np.ndarray]:
-    """Indices and distances of the nearest of `rows` to each query."""
-    distances, indices = _index(rows, metric).kneighbors(queries, min(count, len(rows)))
-    return indices.astype(np.int32), distances.astype(np.float32)
-
-
-def _index(rows: np.ndarray, metric: str):  # type: ignore[no-untyped-def]
+def nearest_others(rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
     from sklearn.neighbors import NearestNeighbors
 
-    return NearestNeighbors(metric=metric).fit(rows)
+    distances, indices = NearestNeighbors(metric=metric).fit(rows).kneighbors(n_neighbors=min(count, len(rows) - 1))
+    return indices.astype(np.int32), distances.astype(np.float32)
 
 
-def _approximate(rows: np.ndarray, count: int, metric: str) -> tuple[np.ndarray, np.ndarray]:
+def neighbors_within(rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
+    """`nearest_others`, for any number of rows."""
+    if len(rows) <= EXACT_UP_TO or rows.shape[1] <= 10:
+        return nearest_others(rows, count, metric)
     from pynndescent import NNDescent
 
-    index = NNDescent(rows, metric=metric, n_neighbors=count + 1, random_state=0, n_jobs=1)
-    indices, distances = index.neighbor_graph
+    indices, distances = NNDescent(rows, metric=metric, n_neighbors=count + 1, random_state=0, n_jobs=1).neighbor_graph
     others = np.argsort(indices == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :count]
     return np.take_along_axis(indices, others, 1).astype(np.int32), np.take_along_axis(distances, others, 1)
+
+
+def neighbors_among(queries: np.ndarray, rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
+    """The nearest of `rows` to each query."""
+    from sklearn.neighbors import NearestNeighbors
+
+    distances, indices = NearestNeighbors(metric=metric).fit(rows).kneighbors(queries, min(count, len(rows)))
+    return indices.astype(np.int32), distances.astype(np.float32)

@@ -4,12 +4,23 @@ A preparation is named by its scaling and any further steps, as in `standard+loc
 scikit-learn's own objects, so that users can take it away.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from blindtune.constants import COMPONENTS, LOCAL_AXES, LOCAL_NEIGHBORS, LOCAL_RIDGE, LOCAL_ROWS, SKEWED
-from blindtune.models.neighbors import neighbors_within
+from blindtune.models.neighbors import nearest_others
+
+COMPONENTS = 20
+"""Leading components keep what groups differ in, and drop the many small axes of noise."""
+LOCAL_AXES = 40
+"""The leading axes that are whitened. Later ones hold mostly noise, which whitening would blow up."""
+LOCAL_ROWS = 1_500
+"""Among more rows, neighbours lie so close that their differences no longer show the shape of a group."""
+LOCAL_RIDGE = 0.05
+"""As a share of the mean variance. Without it, an axis along which neighbours never differ would be blown up."""
+FEW_VALUES = 12
+"""A column with no more distinct values is a rating, a flag or a small count: it has steps, not peaks."""
 
 
 def fit_preparation(name: str, matrix: np.ndarray, n_measures: int) -> Any:
@@ -17,113 +28,147 @@ def fit_preparation(name: str, matrix: np.ndarray, n_measures: int) -> Any:
     from sklearn.compose import make_column_transformer
     from sklearn.pipeline import Pipeline
 
-    scaling, *more = name.split("+")
-    rows = matrix.astype(np.float64)
-    scaler = _scaler(scaling if n_measures else "none", rows[:, :n_measures])
-    if 0 < n_measures < rows.shape[1]:
+    (scaling, *steps), rows = name.split("+"), matrix.astype(np.float64)
+    scaler = STEPS[scaling](rows[:, :n_measures]) if n_measures else "passthrough"
+    if n_measures < rows.shape[1]:
         scaler = make_column_transformer((scaler, slice(0, n_measures)), remainder="passthrough")
-    steps, rows = [(scaling, scaler)], scaler.fit(rows, None).transform(rows)
-    for step in more:
-        for part, model in _further(step, rows):
-            steps.append((part, model))
-            rows = model.transform(rows)
-    return Pipeline(steps)
+    pipeline = Pipeline([(scaling, scaler)]).fit(rows)
+    for step in steps:
+        pipeline.steps.append((step, STEPS[step](pipeline.transform(rows))))
+    return pipeline
 
 
 def prepared(preparation: Any, matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(preparation.transform(matrix.astype(np.float64)), np.float32)
 
 
-def without_false_peaks(name: str, matrix: np.ndarray) -> str:
-    """The nearest preparation that cannot give one cloud two peaks.
+def unscaled(measures: np.ndarray) -> Any:
+    from sklearn.preprocessing import StandardScaler
 
-    A root tears a gap between the counts 0 and 1, and asinh between the two sides of zero if it bends on both. A sphere
-    around a cloud can part it too, but rows that were never centred, and are not negative, fall on a mere patch of it.
-    """
-    one_sided, (scaling, *more) = matrix.min() >= 0, name.split("+")
-    if scaling == "root" or (scaling == "log" and np.quantile(matrix, 0.05, axis=0).min() < -usual_size(matrix)):
-        scaling = "none"
-    elif scaling == "asinh" and not one_sided:
-        scaling = "standard"
-    on_a_patch = one_sided and scaling == "none" and more[:1] == ["cosine"]
-    return "+".join([scaling, *(step for step in more if on_a_patch or step != "cosine")])
+    return StandardScaler(with_mean=False, with_std=False)
+
+
+def standard_scaling(measures: np.ndarray) -> Any:
+    from sklearn.preprocessing import StandardScaler
+
+    return StandardScaler()
+
+
+def robust_scaling(measures: np.ndarray) -> Any:
+    from sklearn.preprocessing import RobustScaler
+
+    return RobustScaler()
+
+
+def range_scaling(measures: np.ndarray) -> Any:
+    from sklearn.preprocessing import MinMaxScaler
+
+    return MinMaxScaler()
+
+
+def root_scaling(measures: np.ndarray) -> Any:
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    return make_pipeline(FunctionTransformer(np.abs), FunctionTransformer(np.sqrt), unscaled(measures))
+
+
+def log_scaling(measures: np.ndarray) -> Any:
+    """asinh with one size for all columns, so that those which hold nothing but noise around 0 stay small."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
+
+    shift = MinMaxScaler().fit(np.outer([0, usual_size(measures)], np.ones(measures.shape[1])))
+    return make_pipeline(FrozenEstimator(shift), FunctionTransformer(np.arcsinh), unscaled(measures))
+
+
+def asinh_scaling(measures: np.ndarray) -> Any:
+    """asinh is straight within a skewed column's usual size, and logarithmic beyond. A vast size changes nothing."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
+
+    zero = np.where(measures.min(axis=0) >= 0, measures.min(axis=0), np.median(measures, axis=0))
+    usual = np.ma.median(np.ma.masked_equal(np.abs(measures - zero), 0), axis=0).filled(1)
+    ends = [zero, zero + np.where(skewed_columns(measures), usual, 1e3 * np.ptp(measures, axis=0))]
+    return make_pipeline(FrozenEstimator(MinMaxScaler().fit(ends)), FunctionTransformer(np.arcsinh), StandardScaler())
+
+
+def peak_scaling(measures: np.ndarray) -> Any:
+    """Standardised, and the columns with one peak together weigh a tenth of one that has several."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.preprocessing import MinMaxScaler
+
+    peaked, centre = peaked_columns(measures), measures.mean(axis=0)
+    weights = np.where(peaked | ~peaked.any(), 1, (10 * max(np.sum(~peaked), 1)) ** -0.5)
+    return FrozenEstimator(MinMaxScaler().fit([centre, centre + measures.std(axis=0) / weights]))
+
+
+def unit_length(rows: np.ndarray) -> Any:
+    from sklearn.preprocessing import Normalizer
+
+    return Normalizer().fit(rows)
+
+
+def leading_components(rows: np.ndarray) -> Any:
+    return principal_axes(rows, min(COMPONENTS, rows.shape[1] // 2))
+
+
+def local_whitening(rows: np.ndarray) -> Any:
+    """Near neighbours mostly share a group, so their differences show the spread within groups. This evens it out."""
+    from sklearn.decomposition import PCA
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.pipeline import make_pipeline
+
+    axes = principal_axes(rows, min(LOCAL_AXES, len(rows) // 8))
+    rows = axes.transform(rows[:: -(-len(rows) // LOCAL_ROWS)])
+    differences = (rows[:, None] - rows[nearest_others(rows, 10)[0]]).reshape(-1, rows.shape[1])
+    ridge = np.eye(rows.shape[1]) * np.sqrt(LOCAL_RIDGE * len(differences) * np.mean(differences**2) / 2)
+    whitening = PCA(whiten=True, svd_solver="covariance_eigh").fit(np.vstack([differences, ridge, -ridge]))
+    return FrozenEstimator(make_pipeline(axes, whitening))
+
+
+def principal_axes(rows: np.ndarray, most: int) -> Any:
+    from sklearn.decomposition import PCA
+
+    solver = "randomized" if rows.shape[1] > 200 else "covariance_eigh"
+    return PCA(max(min(most, *rows.shape), min(2, rows.shape[1])), svd_solver=solver, random_state=0).fit(rows)
 
 
 def skewed_columns(measures: np.ndarray) -> np.ndarray:
     centred = measures - measures.mean(axis=0, dtype=np.float64)
-    return np.abs(np.mean((centred / (centred.std(axis=0) + 1e-300)) ** 3, axis=0)) > SKEWED
+    return np.abs(np.mean((centred / (centred.std(axis=0) + 1e-300)) ** 3, axis=0)) > 1  # the usual line for skewness
 
 
 def usual_size(measures: np.ndarray) -> float:
     return float(np.median(np.abs(measures[measures != 0]))) if measures.any() else 1.0
 
 
-def _scaler(name: str, measures: np.ndarray) -> Any:
-    from sklearn import preprocessing
-    from sklearn.frozen import FrozenEstimator
-    from sklearn.pipeline import make_pipeline
-
-    if name == "none":
-        return preprocessing.StandardScaler(with_mean=False, with_std=False)
-    if name == "root":
-        return make_pipeline(
-            *(preprocessing.FunctionTransformer(step) for step in (np.abs, np.sqrt)), _scaler("none", measures)
-        )
-    if name == "log":
-        # One size for all columns, so that those which hold nothing but noise around 0 stay small.
-        shift = preprocessing.MinMaxScaler().fit(np.outer([0, usual_size(measures)], np.ones(measures.shape[1])))
-        return make_pipeline(
-            FrozenEstimator(shift), preprocessing.FunctionTransformer(np.arcsinh), _scaler("none", measures)
-        )
-    if name == "peaks":
-        weights = _peak_weights(measures)
-        ends = [measures.mean(axis=0), measures.mean(axis=0) + measures.std(axis=0) / weights]
-        return FrozenEstimator(preprocessing.MinMaxScaler().fit(ends))
-    if name == "asinh":
-        # asinh is straight within a column's usual size and logarithmic beyond. A vast size leaves a column as it is.
-        zero = np.where(measures.min(axis=0) >= 0, measures.min(axis=0), np.median(measures, axis=0))
-        usual = np.ma.median(np.ma.masked_equal(np.abs(measures - zero), 0), axis=0).filled(1)
-        size = np.where(skewed_columns(measures), usual, 1e3 * np.ptp(measures, axis=0))
-        shift = FrozenEstimator(preprocessing.MinMaxScaler().fit([zero, zero + size]))
-        return make_pipeline(shift, preprocessing.FunctionTransformer(np.arcsinh), preprocessing.StandardScaler())
-    kinds = {"standard": preprocessing.StandardScaler, "robust": preprocessing.RobustScaler}
-    return (kinds | {"range": preprocessing.MinMaxScaler})[name]()
-
-
 def peaked_columns(measures: np.ndarray) -> np.ndarray:
-    """Those that have several peaks by Hartigan's dip test. A column of few values has steps, not peaks."""
+    """Those that have several peaks by Hartigan's dip test."""
     from diptest import diptest
 
     rng, found = np.random.default_rng(0), []
     for column in measures.T:
         values, counts = np.unique(column, return_counts=True)
-        smooth = len(values) > 12 and counts.max() < len(column) / 5
+        smooth = len(values) > FEW_VALUES and counts.max() < len(column) / 5
         untied = column + np.median(np.diff(values)) * rng.uniform(-0.5, 0.5, len(column)) if smooth else column
         found.append(smooth and diptest(untied)[1] < 0.001)
     return np.array(found, bool)
 
 
-def _peak_weights(measures: np.ndarray) -> np.ndarray:
-    """The columns without peaks together weigh a tenth of one that has them."""
-    peaked = peaked_columns(measures)
-    return np.where(peaked | ~peaked.any(), 1, (10 * max(np.sum(~peaked), 1)) ** -0.5)
-
-
-def _further(step: str, rows: np.ndarray) -> list[tuple[str, Any]]:
-    from sklearn.decomposition import PCA
-    from sklearn.frozen import FrozenEstimator
-    from sklearn.preprocessing import Normalizer
-
-    if step == "cosine":
-        return [(step, Normalizer().fit(rows))]
-    most = min(COMPONENTS, rows.shape[1] // 2) if step == "components" else min(LOCAL_AXES, len(rows) // 8)
-    solver = "randomized" if rows.shape[1] > 200 else "covariance_eigh"
-    axes = PCA(max(min(most, *rows.shape), min(2, rows.shape[1])), svd_solver=solver, random_state=0).fit(rows)
-    if step == "components":
-        return [(step, axes)]
-    # Near neighbours mostly share a group, so their differences show the spread within groups, which is evened out.
-    rows = axes.transform(rows[:: -(-len(rows) // LOCAL_ROWS)])
-    differences = (rows[:, None] - rows[neighbors_within(rows, LOCAL_NEIGHBORS)[0]]).reshape(-1, rows.shape[1])
-    ridge = np.eye(rows.shape[1]) * np.sqrt(LOCAL_RIDGE * len(differences) * np.mean(differences**2) / 2)
-    whitening = PCA(whiten=True, svd_solver="covariance_eigh").fit(np.vstack([differences, ridge, -ridge]))
-    return [("axes", FrozenEstimator(axes)), (step, FrozenEstimator(whitening))]
+STEPS: dict[str, Callable[[np.ndarray], Any]] = {
+    "none": unscaled,
+    "standard": standard_scaling,
+    "robust": robust_scaling,
+    "range": range_scaling,
+    "root": root_scaling,
+    "log": log_scaling,
+    "asinh": asinh_scaling,
+    "peaks": peak_scaling,
+    "cosine": unit_length,
+    "components": leading_components,
+    "local": local_whitening,
+}
+"""A scaling gives a transformer that is yet to be fitted, and a further step one that is fitted."""

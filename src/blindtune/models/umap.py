@@ -5,45 +5,36 @@ import numpy as np
 from blindtune.errors import FitFailed
 from blindtune.model import Params
 from blindtune.models.compiled import compile_for
-from blindtune.models.neighbors import neighbors_within
+from blindtune.models.neighbors import Neighbors, neighbors_within
 
 # The first default is due to flip, and the second follows whatever else is installed.
 UMAP_ROUTE = {"compatibility_layout": False, "nearest_neighbor_backend": "pynndescent"}
-Neighbors = tuple[np.ndarray, np.ndarray]
 
 
-def umap_neighbors(matrix: np.ndarray, n_neighbors: int, metric: str) -> Neighbors:
-    """Plain. UMAP expects each row first among its own neighbours, at a distance of exactly 0."""
-    indices, distances = neighbors_within(matrix, n_neighbors - 1, metric)
-    own = np.arange(len(indices), dtype=np.int32)[:, None]
-    return np.hstack([own, indices]), np.hstack([np.zeros_like(own, np.float32), distances])
+def umap_arguments(settings: Params) -> Params:
+    """Under bounded metrics UMAP would cut off far rows, and give them NaN for coordinates."""
+    return UMAP_ROUTE | settings | ({} if settings["metric"] == "euclidean" else {"disconnection_distance": 1e30})
 
 
-def umap_arguments(settings: Params, seed: int) -> Params:
-    """Plain. Under bounded metrics UMAP cuts off far rows, and gives them NaN for coordinates."""
-    connected = {} if settings["metric"] == "euclidean" else {"disconnection_distance": 1e30}
-    return UMAP_ROUTE | settings | connected | {"random_state": seed}
-
-
-def embed(matrix: np.ndarray, neighbors: Neighbors, settings: Params, seed: int) -> np.ndarray:
-    """Plain. `neighbors` may be wider than these settings need."""
+def embed(points: np.ndarray, neighbors: Neighbors, arguments: Params, seed: int) -> np.ndarray:
+    """UMAP expects each row first among its own neighbours, at a distance of exactly 0."""
     import warnings
 
     from umap.umap_ import UMAP
 
-    width = min(settings["n_neighbors"], len(matrix) - 1)
-    own = tuple(part[:, :width].copy() for part in neighbors)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"precomputed_knn\[2\]|n_jobs value|Graph is not fully connected")
-        arguments = umap_arguments(settings | {"n_neighbors": width}, seed)
-        return UMAP(**arguments, precomputed_knn=own).fit_transform(matrix)
+    width, itself = min(arguments["n_neighbors"], len(points) - 1), np.arange(len(points), dtype=np.int32)
+    known = np.c_[itself, neighbors[0][:, : width - 1]], np.pad(neighbors[1][:, : width - 1], [(0, 0), (1, 0)])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        model = UMAP(**arguments | {"n_neighbors": width}, random_state=seed, precomputed_knn=known)
+        return model.fit_transform(points)
 
 
-def fit_umap(matrix: np.ndarray, neighbors: Neighbors, settings: Params, seed: int) -> np.ndarray:
-    """`embed`, for a worker."""
-    compile_for(len(matrix), settings)
+def fit_umap(points: np.ndarray, settings: Params, seed: int, neighbors: Neighbors | None = None) -> np.ndarray:
+    """`embed`, for a worker. `neighbors` may be wider than these settings need."""
+    compile_for(len(points), settings)
+    neighbors = neighbors or neighbors_within(points, settings["n_neighbors"] - 1, settings["metric"])
     try:
-        embedding = embed(matrix, neighbors, settings, seed)
+        embedding = embed(points, neighbors, umap_arguments(settings), seed)
     except ValueError as error:
         raise FitFailed(f"UMAP refused the settings: {error}") from None
     if not np.isfinite(embedding).all():

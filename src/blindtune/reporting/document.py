@@ -29,6 +29,13 @@ class Lead:
 
 
 @dataclass(frozen=True)
+class Link:
+    text: str
+    file: str
+    """One of ours, beside the report."""
+
+
+@dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
 
@@ -61,7 +68,7 @@ class Picture:
         return f"figure_{self.name}.svg"
 
 
-Block = str | Heading | Lead | Bullets | Grid | Code | Picture
+Block = str | Heading | Lead | Link | Bullets | Grid | Code | Picture
 
 
 def shown(value: Any) -> str:
@@ -93,6 +100,8 @@ def _markdown(block: Block, sources: Mapping[str, str]) -> str:
             return f"{'#' * level} {escape(text)}"
         case Lead(text):
             return f"**{escape(text)}**"
+        case Link(text, file):
+            return f"[{escape(text)}]({file})"
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
         case Grid(header, rows):

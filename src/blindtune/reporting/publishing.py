@@ -1,5 +1,6 @@
 """Writing a study's files, under the lock that keeps a run and `report` out of each other's way."""
 
+import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +12,8 @@ from blindtune.contracts import Outcome
 from blindtune.files import write_atomic
 from blindtune.reporting import document, report
 from blindtune.reporting.drawing import render
-from blindtune.reporting.results import result_files
-from blindtune.store.folder import StudyFolder
+from blindtune.reporting.results import edits_text, result_files
+from blindtune.store.folder import RECORDS, StudyFolder
 from blindtune.store.record import Record
 from blindtune.store.written import Written
 from blindtune.tables.writing import write_table
@@ -57,6 +58,30 @@ def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None) 
         record = replace(record, files={name: Written.of(folder.path / name) for name in (*tables, *arrays, *files)})
         folder.save(record)
     return record
+
+
+def publish_over(folder: StudyFolder, stored: Record, record: Record, outcome: Outcome | None, say: Say) -> Record:
+    """Replace a finished study's results. All files are written aside, and then only renamed."""
+    staged = StudyFolder(folder.state / "staged")
+    shutil.rmtree(staged.path, ignore_errors=True)
+    staged.fits.folder.mkdir(parents=True)
+    record = publish_final(staged, record, outcome)
+    with folder.publishing():
+        for name in folder.flawed(stored):
+            folder.withdraw(name, stored.files[name], say)
+        # Until the record is renamed, `resume` brings back the old state, and from then on the new.
+        for name in (*record.files, *(f"_state/{name}" for name in reversed(RECORDS))):
+            (staged.path / name).replace(folder.path / name)
+        for name in folder.written(stored).keys() - record.files.keys():
+            (folder.path / name).unlink(missing_ok=True)
+    shutil.rmtree(staged.path)
+    return record
+
+
+def keep_edits(folder: StudyFolder, record: Record, say: Say) -> None:
+    """Before a study's revisions are dropped."""
+    write_atomic(place := folder.place_for_changed("edits.toml"), edits_text(record.revisions.edits))
+    say(f"The earlier revisions were of another answer, and no longer apply. They are kept in {place}.")
 
 
 def publish_again(folder: StudyFolder, tables: Mapping[str, Any], say: Say) -> Record:

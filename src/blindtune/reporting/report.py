@@ -73,12 +73,10 @@ def blocks(record: Record, folder: StudyFolder) -> list[Block]:
         parts += story.evidence()
     if story:
         parts += [Heading("Best settings"), Code("toml", results.overrides(story.best) or "# none changed")]
-    parts += _search(record)
-    if story and len(record.front_metrics) > 1:
-        parts += _front(record)
     if record.notes:
         parts += [Heading("Data"), Bullets(record.notes)]
-    return parts + (methods(record, story) if story else [])
+    parts += [*(methods(record, story) if story else []), *_search(record)]
+    return parts + list(_front(record) if story and len(record.front_metrics) > 1 else ())
 
 
 def _search(record: Record) -> Iterator[Block]:

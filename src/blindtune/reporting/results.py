@@ -75,6 +75,11 @@ def overrides(trial: Trial) -> str:
     return "".join(lines)
 
 
+def edits_text(edits: list[Json]) -> str:
+    """As tables, so that more can be added to the text."""
+    return "\n".join(f"[[edit]]\n{key} = {_toml_value(value)}\n" for edit in edits for key, value in edit.items())
+
+
 def _toml_value(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_toml_value, value))}]"
@@ -104,7 +109,12 @@ def trials_csv(record: Record) -> str:
     found = sorted({name for row in rows for name in row})
     header = ["trial_id", "status", "score", "stage", "feasible", "pareto"]
     header += [*columns, "error", *(f"param.{name}" for name in record.space)]
-    header += [name for kind in ("metric.", "extra.") for name in found if name.startswith(kind)]
+    header += [
+        name
+        for kind in ("param.", "metric.", "extra.")
+        for name in found
+        if name.startswith(kind) and name not in header
+    ]
     return csv_text([header, *([_cell(row.get(name)) for name in header] for row in rows)])
 
 

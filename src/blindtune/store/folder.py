@@ -146,8 +146,10 @@ class StudyFolder:
         path = self.path / name
         unchanged = written.is_intact(path) and path.stat().st_size == written.size
         if not unchanged and path.is_file() and path.parent != self.state and path.read_bytes().strip(b"\0"):
-            places = (self.state / "changed" / f"{path.stem}.{number}{path.suffix}" for number in itertools.count(1))
-            place = next(own for own in places if not own.exists())
-            place.parent.mkdir(exist_ok=True)
-            say(f"{name} is not as the study wrote it. It is kept as {path.rename(place)}.")
+            say(f"{name} is not as the study wrote it. It is kept as {path.rename(self.place_for_changed(name))}.")
         path.unlink(missing_ok=True)
+
+    def place_for_changed(self, name: str) -> Path:
+        (folder := self.state / "changed").mkdir(exist_ok=True)
+        places = (folder / f"{Path(name).stem}.{number}{Path(name).suffix}" for number in itertools.count(1))
+        return next(place for place in places if not place.exists())

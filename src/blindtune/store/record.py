@@ -40,6 +40,14 @@ class Fingerprint:
     """The mode's `method` when the study began."""
 
 
+@dataclass(frozen=True)
+class Revisions:
+    edits: list[Json] = field(default_factory=list)
+    """As in edits.toml."""
+    answer: str = ""
+    """A digest of the search's own answer, to which their numbers refer."""
+
+
 @dataclass
 class Record:
     """All that is known of a study: enough to report on it, and to resume it."""
@@ -71,6 +79,9 @@ class Record:
     """How often the failed fits were to run again. A stored failure from before the last time does not count."""
     kept: list[Trial] = field(default_factory=list)
     """The trials that had not failed by then. They stand, though other results might have pruned them."""
+    steering: str = ""
+    """The target's."""
+    revisions: Revisions = field(default_factory=Revisions)
     closing_runs: int = 0
     """Under a budget of runs, those that were made after the search."""
     spent_runs: int = 0

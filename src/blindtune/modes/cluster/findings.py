@@ -6,36 +6,56 @@ import numpy as np
 
 from blindtune.features.describing import Description
 from blindtune.model import Value
+from blindtune.reporting.group_summary import GroupSummary
 
 Verdict = Literal["groups", "unclear", "none"]
+Doubt = Literal["weak_valley", "no_valley", "background", "shuffled_words", "null_tables"]
+"""Why a verdict is unclear."""
 
 
 class Finalist(Value):
     trial_id: int
     fresh_score: float
     fresh_gap: float | None = None
-    stability: float | None = None
-    merit: float | None = None
     behind: float | None = None
     """The winner's lead over it, with the jackknife's `standard_error`."""
     standard_error: float | None = None
 
 
+class Split(Value):
+    """The test of one pair of groups. All but the last two fields are the columns of splits.csv."""
+
+    level: int
+    group: int
+    other: int
+    rows: int
+    statistic: float
+    p_raw: float
+    p_value: float = 1.0
+    closeness: float
+    histograms: list[list[int]]
+    """Of each group's held-out rows along the line, in the same bins."""
+
+
 class Group(Value):
     parent: int | None
     size: int
-    """In input rows."""
+    """In input rows. After a merge, a number has none."""
     p_value: float | None
-    """For its separation from its nearest sibling, allowing for every split of the tree."""
+    """For its separation from its nearest neighbour, allowing for every test."""
     recurrence: float | None
     description: Description
 
 
 class Level(Value):
     groups: list[Group]
+    """By number."""
     trial_id: int | None
-    """The trial whose plain fit comes near this level, if one does."""
     recovery: float | None = None
+
+    @property
+    def numbered(self) -> dict[int, Group]:
+        return {number: group for number, group in enumerate(self.groups) if group.size}
 
 
 class Copies(Value):
@@ -50,13 +70,10 @@ class Copies(Value):
 class Judgement(Value):
     verdict: Verdict | None = None
     p_value: float | None = None
-    best_split: float | None = None
-    """The p-value of the clearest split, were its level the only one that had been looked at."""
+    doubt: Doubt | None = None
     copies: Copies | None = None
     withheld: str | None = None
     """Why there is no verdict."""
-    like_shuffled: bool = False
-    """Whether these are texts whose words go together no more than shuffled ones. No gap then counts."""
 
 
 class Classes(Value):
@@ -66,33 +83,50 @@ class Classes(Value):
     recovery: float
 
 
+class HintReview(Value):
+    n_hints: int
+    n_classes: int
+    agreement: float
+    """By cross-validation."""
+    doubtful: list[int]
+    """The input rows whose hints look wrong."""
+    to_ask: list[int]
+    """The input rows whose class would help most."""
+
+
 class Findings(Value):
     judgement: Judgement
     levels: list[Level]
     level: int
-    """The one that is recommended, from 1."""
+    """The one that is `cluster`, from 1."""
     noise_rows: int
+    splits: list[Split] = []
     finalists: list[Finalist] = []
     transfer: float | None = None
     refit_counts: list[int] = []
-    rare_groups: int = 0
-    """How many of the groups the second look added."""
+    isolated_groups: int = 0
     classes: Classes | None = None
+    hints: HintReview | None = None
+    edits: list[str] = []
     sampled_rows: int
     distinct_rows: int
-    columns: list[str] = []
-    """The first of the `n_columns` features."""
-    n_columns: int = 0
+    unsearched_rows: int = 0
+    """Those that the test had at hand and no fit had seen."""
+    input_rows: int = 0
+    features: str = ""
+    """What the features are, in a few words."""
+    preparations: list[str] = []
     script: str
     maps: dict[str, str]
     """The stored map of the winner, by its trial's number."""
     earlier_method: bool = False
 
     @property
-    def groups(self) -> list[Group]:
-        return self.levels[self.level - 1].groups
+    def groups(self) -> dict[int, Group]:
+        return self.levels[self.level - 1].numbered
 
 
 class Drawn(Value):
     map: np.ndarray
     labels: np.ndarray
+    summary: GroupSummary | None = None

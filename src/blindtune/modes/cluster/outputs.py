@@ -3,61 +3,59 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from blindtune.contracts import Outcome
 from blindtune.explorer import Grouping, Legend, map_page
-from blindtune.features.describing import describe
-from blindtune.features.extract import Features
-from blindtune.maps.script import FITTED_ROWS
+from blindtune.features.describing import Description, describe
+from blindtune.maps.placing import extend_map
+from blindtune.maps.script import FITTED_ROWS, hdbscan_script, umap_script
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Map, Rows, by_input_row, embedding_table, id_column, map_table
-from blindtune.metrics.groups import contingency, count_groups, recovery, vote
-from blindtune.modes.cluster.findings import Classes, Drawn, Finalist, Findings, Group, Judgement, Level
-from blindtune.modes.cluster.labelling import Labelled, Selection
-from blindtune.modes.cluster.predict import MODEL, level_columns
+from blindtune.metrics.groups import contingency, majority, recovery, vote
+from blindtune.models.hdbscan import scaled_sizes
+from blindtune.modes.cluster.answer import Answer, Dataset
+from blindtune.modes.cluster.applying import result_columns
+from blindtune.modes.cluster.edits import Edit
+from blindtune.modes.cluster.evidence import Evidence
+from blindtune.modes.cluster.findings import Classes, Drawn, Finalist, Findings, Group, HintReview, Judgement, Level
+from blindtune.modes.cluster.maps import Maps
+from blindtune.modes.cluster.model import MODEL, ClusterModel
+from blindtune.modes.cluster.report.headline import headline
 from blindtune.modes.cluster.reproduce import reproduce_script
-from blindtune.modes.cluster.tree.growing import Tree
+from blindtune.modes.cluster.validation.separation import group_p_values
+from blindtune.reporting.group_summary import summarise_groups
+from blindtune.reporting.results import edits_text
 from blindtune.store.folder import ENCODER, FIGURE_DATA
 
 MOST_CLASSES = 1_000
 WINNERS_MAP = "winner"
+SPLIT_COLUMNS = ("level", "group", "other", "rows", "statistic", "p_raw", "p_value")
 
 
 @dataclass(frozen=True)
 class Results:
-    features: Features
-    rows: Selection
-    tree: Tree
-    labelled: Labelled
+    data: Dataset
+    answer: Answer
+    evidence: Evidence
+    maps: Maps
     judgement: Judgement
-    refined: bool
+    hints: HintReview | None
+    edits: Sequence[Edit]
+    study_name: str
 
-    @cached_property
-    def levels(self) -> dict[str, np.ndarray]:
-        """Of the distinct rows. A verdict of none leaves one level, and no group in it."""
-        assert self.labelled.model.tree is not None
-        if self.judgement.verdict == "none":
-            return {"level_1": np.full(self.rows.total, -1, np.int32)}
-        return level_columns(self.labelled.model.tree, self.labelled.finest)
-
-    @property
-    def level(self) -> int:
-        return min(self.tree.level, len(self.levels))
-
-    @property
-    def cluster(self) -> np.ndarray:
-        return self.levels[f"level_{self.level}"]
-
-    def outcome(self, trial_id: int, finalists: list[Finalist], script: str, fitted: FittedRows) -> Outcome:
-        features, tree, labelled = self.features, self.tree, self.labelled
-        findings = self._findings(trial_id, finalists, script)
-        ids, labels = id_column(features.id_name, features.ids), self._labels()
-        placement = Rows(origin=features.origin, fitted=self.rows.sampled, anchors=labelled.anchors)
-        drawn = np.union1d(self.rows.sampled, np.flatnonzero(labelled.finest >= count_groups(tree.known.labels))[:500])
+    def outcome(self, finalists: list[Finalist], preparations: list[str], widest: int, estimator: Any) -> Outcome:
+        features, sampled, maps = self.data.features, self.data.sampled, self.maps
+        findings, cluster = self._findings(finalists, preparations, widest), self._levels[self._model.level]
+        ids, labels, flat = id_column(features.id_name, features.ids), self._labels(), self._flat_map()
+        drawn, descriptions = self.answer.parts[0].rows, self._descriptions[self._model.level]
+        summary = summarise_groups(features, cluster, descriptions) if descriptions else None
+        is_winner = finalists and finalists[0].trial_id == self.answer.fit.trial.trial_id
         return Outcome(
-            trial_id,
+            self.answer.fit.trial.trial_id,
             findings,
             summary={
                 "verdict": self.judgement.verdict,
@@ -65,97 +63,182 @@ class Results:
                 "margin": self.judgement.copies and self.judgement.copies.margin,
                 "p_value": self.judgement.p_value,
                 "transfer": findings.transfer,
-                "level": self.level,
-                "n_levels": len(self.levels),
+                "level": findings.level,
+                "n_levels": len(findings.levels),
             },
-            winner=finalists[0].model_dump(include={"fresh_score", "fresh_gap"}) if finalists else {},
+            winner=finalists[0].model_dump(include={"fresh_score", "fresh_gap"}) if is_winner else {},
             tables={
                 "labels.csv": labels,
                 "labels.parquet": labels,
-                "embedding.csv": embedding_table(ids, placement, tree.embedding),
-                "map.csv": map_table(features.id_name, features.ids, features.origin, labelled.flat),
+                "embedding.csv": embedding_table(ids, self._placement, maps.clustered),
+                "map.csv": map_table(features.id_name, features.ids, features.origin, flat),
                 "groups.csv": _groups_table(findings.levels),
                 "markers.csv": _markers_table(findings.levels),
+                "splits.csv": _table(
+                    SPLIT_COLUMNS, [[getattr(s, name) for name in SPLIT_COLUMNS] for s in findings.splits]
+                ),
                 IDS: pa.table(ids),
-            },
+            }
+            | ({"hints_review.csv": self._hints_table(self.hints)} if self.hints else {}),
             values={
-                ROWS: placement,
-                FIGURE_DATA: Drawn(map=labelled.flat[drawn], labels=self.cluster[drawn]),
-                FITTED_ROWS: fitted,
-                MODEL: labelled.model,
+                ROWS: self._placement,
+                FIGURE_DATA: Drawn(map=flat[drawn], labels=cluster[drawn], summary=summary),
+                FITTED_ROWS: FittedRows(X=maps.prepared, rows=features.first_rows[sampled]),
+                MODEL: self._model.model_copy(update={"names": [group.name for group in descriptions]}),
                 ENCODER: features.encoder,
-                f"_state/fits/{WINNERS_MAP}.npz": Map(map=tree.embedding),
+                f"_state/fits/{WINNERS_MAP}.npz": Map(map=maps.clustered),
             },
             texts={
-                "reproduce.py": reproduce_script(features.id_name, labelled.settings),
-                "map.html": self._page(findings),
-            },
+                "reproduce.py": reproduce_script(self.data, self.answer, estimator),
+                "map.html": map_page(features, flat, self._legend(findings), self.study_name),
+            }
+            | ({"edits.toml": self._edits_text} if self.edits else {}),
         )
 
-    def _page(self, findings: Findings) -> str:
-        levels = [
-            Grouping(name + " (cluster)" * (own is self.cluster), own, [group.description for group in level.groups])
-            for (name, own), level in zip(self.levels.items(), findings.levels, strict=True)
-        ]
-        confidence = (self.labelled.confidence * (self.cluster >= 0)).round(3)
-        return map_page(self.features, self.labelled.flat, Legend(levels, self.level - 1, confidence))
+    @cached_property
+    def _is_blank(self) -> bool:
+        """Where there are no groups, no row gets one, unless a person has asked for cuts."""
+        return self.judgement.verdict == "none" and not (self.data.settings.groups or self.hints or self.edits)
 
-    def _by_row(self, columns: dict[str, np.ndarray]) -> pa.Table:
-        ids = id_column(self.features.id_name, self.features.ids, columns)
-        return pa.table(ids | {name: by_input_row(self.features.origin, own) for name, own in columns.items()})
+    @cached_property
+    def _model(self) -> ClusterModel:
+        model = self.evidence.model
+        return (
+            model.model_copy(update={"tree": np.full_like(model.tree[:1], -1), "level": 0}) if self._is_blank else model
+        )
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        """Of the distinct rows."""
+        return self._model.tree[:, self.evidence.placed.leaves]
+
+    @cached_property
+    def _parents(self) -> list[list[int | None]]:
+        tree = self._model.tree
+        below = [majority(finer, coarser)[:-1].tolist() for coarser, finer in pairwise(tree)]
+        return [[None] * (tree[0].max() + 1), *below]
+
+    @cached_property
+    def _descriptions(self) -> list[list[Description]]:
+        tree, features = self.answer.tree, self.data.features
+        return [
+            [
+                description.model_copy(update={"name": tree.name(group, depth, description.name)})
+                for group, description in enumerate(describe(features, labels, parents))
+            ]
+            for depth, (labels, parents) in enumerate(zip(self._levels, self._parents, strict=True))
+        ]
+
+    @cached_property
+    def _placement(self) -> Rows:
+        anchors = self.answer.isolated.nearest_sampled[
+            np.delete(self.evidence.placed.anchors, self.data.sampled, axis=0)
+        ]
+        return Rows(origin=self.data.features.origin, fitted=self.data.sampled, anchors=anchors.astype(np.int32))
+
+    @cached_property
+    def _edits_text(self) -> str:
+        return edits_text([edit.model_dump(exclude_none=True) for edit in self.edits])
+
+    def _flat_map(self) -> np.ndarray:
+        order = np.argsort(self.maps.flat_rows)
+        rows, points = self.maps.flat_rows[order], self.maps.flat[order]
+        anchors = self.answer.parts[0].rows[np.delete(self.evidence.placed.anchors, rows, axis=0)]
+        return extend_map(points, rows, np.searchsorted(rows, anchors))
 
     def _labels(self) -> pa.Table:
-        columns = {"cluster": self.cluster, "confidence": (self.labelled.confidence * (self.cluster >= 0)).round(3)}
-        if self.refined or self.judgement.verdict == "none":
-            own, anchors = self.tree.fit_labels, self.labelled.anchors
-            columns["fit_cluster"] = fit = np.empty(self.rows.total, np.int32)
-            fit[self.rows.sampled] = own
+        features, names = self.data.features, [group.name for group in self._descriptions[self._model.level]]
+        columns = list(result_columns(self._model, self.evidence.placed, names, features.origin).items())
+        if self.data.settings.refine or self._is_blank:
+            raw, anchors = np.empty(len(features.matrix), np.int32), self._placement.anchors
+            raw[self.data.sampled] = self.maps.raw_labels
             if len(anchors):
-                fit[self.rows.others] = np.concatenate(
-                    [vote(own[part]) for part in np.array_split(anchors, 1 + len(anchors) // 10_000)]
+                parts = np.array_split(anchors, 1 + len(anchors) // 10_000)
+                raw[np.delete(np.arange(len(raw)), self.data.sampled)] = np.concatenate(
+                    [vote(self.maps.raw_labels[part]) for part in parts]
                 )
-        return self._by_row(columns | self.levels)
+            columns.insert(2, ("fit_cluster", by_input_row(features.origin, raw)))
+        return pa.table(id_column(features.id_name, features.ids, dict(columns)) | dict(columns))
 
-    def _findings(self, trial_id: int, finalists: list[Finalist], script: str) -> Findings:
-        used, found = self.features.origin[self.features.origin >= 0], self.judgement.verdict != "none"
+    def _hints_table(self, review: HintReview) -> pa.Table:
+        features, rows = self.data.features, [*review.doubtful, *review.to_ask]
+        groups, names = self._levels[self._model.level][features.origin[rows]], self._descriptions[self._model.level]
+        columns = {
+            "row": rows,
+            "advice": ["check this hint"] * len(review.doubtful) + ["give this row a hint"] * len(review.to_ask),
+            "hint": [(features.hints or {}).get(row, "") for row in rows],
+            "cluster": groups,
+            "cluster_name": [names[group].name if group >= 0 else "" for group in groups],
+        }
+        has_id = features.encoder.data.id or features.table.index
+        return pa.table((id_column(features.id_name, features.ids.take(rows), columns) if has_id else {}) | columns)
+
+    def _legend(self, findings: Findings) -> Legend:
+        alpha, levels = self.data.settings.alpha, []
+        for depth, level in enumerate(findings.levels):
+            p_values = [group.p_value for group in level.groups]
+            separated = [None if p_value is None else p_value <= alpha for p_value in p_values]
+            title = f"level_{depth + 1}" + " (cluster)" * (depth == self._model.level)
+            levels.append(Grouping(title, self._levels[depth], self._descriptions[depth], separated, p_values))
+        confidence = (self.evidence.placed.confidence * (self._levels[self._model.level] >= 0)).round(3)
+        return Legend(levels, self._model.level, confidence, headline(findings, self.data.settings), self._edits_text)
+
+    def _findings(self, finalists: list[Finalist], preparations: list[str], widest: int) -> Findings:
+        features, recipe, stability = self.data.features, self.answer.fit.recipe, self.evidence.stability
+        used = features.origin[features.origin >= 0]
+        cluster, script = self._levels[self._model.level][used], ""
+        if recipe.clusterer == "hdbscan":
+            sizes = scaled_sizes(recipe.arguments, len(self.data.sampled) / recipe.table_rows)
+            script = umap_script(recipe.umap, self.maps.seed, widest, "hdbscan") + hdbscan_script(sizes)
         return Findings(
             judgement=self.judgement,
-            levels=[self._level(depth, labels, used) for depth, labels in enumerate(self.levels.values())],
-            level=self.level,
-            noise_rows=np.sum(self.cluster[used] < 0),
+            levels=[self._level(depth, labels[used]) for depth, labels in enumerate(self._levels)],
+            level=self._model.level + 1,
+            noise_rows=np.sum(cluster < 0),
+            splits=self.evidence.splits,
             finalists=finalists,
-            transfer=self.tree.transfer if found else None,
-            refit_counts=[count_groups(own) for own in self.tree.refits],
-            rare_groups=len(self.labelled.rare_p_values),
-            classes=self._against_classes(self.cluster[used]),
-            sampled_rows=len(self.rows.sampled),
-            distinct_rows=self.rows.total,
-            columns=self.features.names[:50],
-            n_columns=len(self.features.names),
+            transfer=None if self._is_blank else stability.transfer,
+            refit_counts=stability.counts,
+            isolated_groups=len(self.answer.isolated.groups),
+            classes=self._against_classes(cluster),
+            hints=self.hints,
+            edits=list(map(str, self.edits)),
+            sampled_rows=len(self.data.sampled),
+            distinct_rows=len(features.matrix),
+            unsearched_rows=len(self.data.pooled) - len(self.data.sampled),
+            input_rows=len(features.origin),
+            features=features.used,
+            preparations=preparations,
             script=script,
-            maps={str(trial_id): WINNERS_MAP},
+            maps={str(self.answer.fit.trial.trial_id): WINNERS_MAP},
         )
 
-    def _level(self, depth: int, labels: np.ndarray, used: np.ndarray) -> Level:
-        tier, rare = self.tree.tiers[depth], self.labelled.rare_p_values
-        above = len(self.tree.tiers[depth - 1].parents)
-        parents = [*tier.parents, *(above + number if depth else None for number in range(len(rare)))]
-        facts = zip(parents, [*tier.p_values, *rare], [*tier.recurrence, *[None] * len(rare)], strict=True)
+    def _level(self, depth: int, labels: np.ndarray) -> Level:
+        """`labels` are of the used input rows. Typical texts are the content of rows, and only map.html gets them."""
+        p_values, sizes = group_p_values(self.evidence.splits, depth + 1), np.bincount(labels + 1)[1:]
         groups = [
-            Group(parent=parent, size=size, p_value=p_value, recurrence=recurrence, description=description)
-            for (parent, p_value, recurrence), size, description in zip(
-                facts, np.bincount(labels[used] + 1)[1:], describe(self.features, labels), strict=False
+            Group(
+                parent=self._parents[depth][number],
+                size=sizes[number],
+                p_value=p_values.get(number),
+                recurrence=self.evidence.recurrences[depth].get(number),
+                description=description.model_copy(update={"examples": []}),
             )
+            for number, description in enumerate(self._descriptions[depth])
         ]
-        classes = self._against_classes(labels[used])
-        return Level(groups=groups, trial_id=tier.trial_id, recovery=classes.recovery if classes else None)
+        classes, fit = (
+            self._against_classes(labels),
+            self.answer.fit if self._is_blank else self.answer.parts[0].fits[depth],
+        )
+        return Level(groups=groups, trial_id=fit.trial.trial_id, recovery=classes.recovery if classes else None)
 
     @cached_property
     def _classes(self) -> tuple[Sequence[str], np.ndarray]:
         """Their names, and a code for each used input row: -1 where it has none."""
         import pandas as pd
 
-        texts = pd.Series(self.features.classes or [""] * len(self.features.origin))[self.features.origin >= 0]
+        features = self.data.features
+        texts = pd.Series(features.classes or [""] * len(features.origin))[features.origin >= 0]
         codes, names = pd.factorize(texts.mask(texts == ""), sort=True)
         return names.tolist(), codes
 
@@ -170,21 +253,27 @@ class Results:
 
 
 def _groups_table(levels: Sequence[Level]) -> pa.Table:
-    names = ("level", "group", "parent", "size", "p_value", "recurrence", "name")
     rows = [
-        (level, number, own.parent, own.size, _rounded(own.p_value), _rounded(own.recurrence), own.description.name)
-        for level, tier in enumerate(levels, 1)
-        for number, own in enumerate(tier.groups)
+        (
+            depth,
+            number,
+            group.parent,
+            group.size,
+            *map(_rounded, (group.p_value, group.recurrence)),
+            group.description.name,
+        )
+        for depth, level in enumerate(levels, 1)
+        for number, group in level.numbered.items()
     ]
-    return _table(names, rows)
+    return _table(("level", "group", "parent", "size", "p_value", "recurrence", "name"), rows)
 
 
 def _markers_table(levels: Sequence[Level]) -> pa.Table:
     rows = [
-        (level, number, rank, marker.feature, marker.effect)
-        for level, tier in enumerate(levels, 1)
-        for number, own in enumerate(tier.groups)
-        for rank, marker in enumerate(own.description.markers, 1)
+        (depth, number, rank, marker.feature, marker.effect)
+        for depth, level in enumerate(levels, 1)
+        for number, group in level.numbered.items()
+        for rank, marker in enumerate(group.description.markers, 1)
     ]
     return _table(("level", "group", "rank", "feature", "effect"), rows)
 

@@ -1,75 +1,162 @@
-"""A study's reproduce.py: the winner's settings, and the plain functions that fit them."""
+"""A study's reproduce.py: its settings, and the source of the model's own steps."""
 
+import argparse
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from pprint import pformat
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from blindtune.bundling import bundle
+from blindtune.features.columns import NUMERIC, Columns
+from blindtune.features.extract import Features
 from blindtune.features.repeats import distinct_rows
-from blindtune.metrics.groups import by_size
+from blindtune.metrics.groups import majority
 from blindtune.model import Params
-from blindtune.modes.cluster.fitting import fit_groups
-from blindtune.modes.cluster.tree.rare import rare_groups
+from blindtune.modes.cluster.answer import Answer, Dataset, Fit, Part
+from blindtune.modes.cluster.fitting.groups import fit_all, fit_revised, fit_sample
+from blindtune.tables.writing import as_text
 
-HEAD = '''"""Fits the winning settings of a study anew, with public libraries alone.
+HEAD = '''"""Fits the study's settings anew: python reproduce.py TABLE OUT.csv [--seed N]
 
-    python reproduce.py TABLE OUT.csv [--seed N]
+{} OUT.csv gets each row's group, or -1 for noise.
+"""'''
+PLAIN = "TABLE is a clean CSV or Parquet file with the study's columns."
+THROUGH_BLINDTUNE = "blindtune reads TABLE as the study did, so this file must stay in the study's folder.\n"
+CHECKED_ROWS = 2_000
 
-TABLE has the study's columns, in any row order. OUT.csv gets a line for each of its rows: `cluster` is -1 for noise,
-and empty for a row that cannot be used. The id of a CSV or Parquet table is copied. The steps are in `fit_groups`.
-"""
-'''
 
+def reproduce_script(data: Dataset, answer: Answer, estimator: Any) -> str:
+    features, (whole, *divisions) = data.features, answer.parts
+    settings, groups = answer.fit.recipe.settings(estimator), answer.tree.cluster
+    sampling = {"sample_rows": data.settings.sample_rows, "isolated": bool(answer.isolated.groups)}
+    fit: Callable[..., np.ndarray] = fit_all
+    fits, arguments = [settings], "SETTINGS"
+    if divisions or _joins_groups(answer.fit.labels, groups[whole.voters.labels]):
+        fits = [settings | sampling | _numbering(whole, answer.fit)]
+        fits += [
+            part.fits[0].recipe.settings(None) | sampling | {"isolated": False} | _numbering(part, part.fits[0])
+            for part in divisions
+        ]
+        fit, arguments = fit_revised, f"SETTINGS, {groups.tolist()}"
+    elif sampling["isolated"] or len(data.sampled) < len(features.matrix):
+        fit, fits = fit_sample, [settings | sampling]
 
-def reproduce_script(id_name: str, settings: Params) -> str:
-    second_look = rare_groups if "second_look" in settings else None
-    imports, definitions = bundle(main, *filter(None, [second_look]))
-    constants = f"SETTINGS = {pformat(settings, width=118, sort_dicts=False)}"
-    read = 'lambda path: __import__("blindtune").open_study(__file__.rpartition("/")[0] or ".").features(path)'
-    call = (
-        f'if __name__ == "__main__":\n    main({read}, {id_name!r}, SETTINGS, {second_look and second_look.__name__})'
+    columns = _plain_columns(features)
+    read: Callable[..., Any] = read_plain if columns else read_as_the_study
+    distinct = distinct_rows if not columns or _has_near_repeats(features, list(columns)) else exact_repeats
+    used = {name for one in fits for name in (*one["preparation"].split("+"), one["clusterer"], one["noise"])}
+    unused = [] if any(one["umap"] for one in fits) else ["embed"]
+    head, definitions = bundle([main, read, distinct, fit], used, unused)
+    parts = [estimator, *estimator.get_params().values()] if estimator else []
+    head[1:1] = dict.fromkeys(
+        f"from {type(part).__module__} import {type(part).__name__}" for part in parts if hasattr(part, "get_params")
     )
-    nan = "nan, inf = float('nan'), float('inf')"
-    return "\n\n\n".join([f"{HEAD}\n{imports}\n\n{nan}\n{constants}", *definitions, call]) + "\n"
+    head.append(f"SETTINGS = {_literal(fits if fit is fit_revised else fits[0])}")
+    head += [f"COLUMNS = {columns!r}  # each with an offset and a unit"] if columns else []
+    reading = f"lambda path: read_plain(path, COLUMNS, {features.id_name!r})" if columns else read.__name__
+    fitting = f"lambda rows, counts, seed: {fit.__name__}(rows, counts, {arguments}, seed)"
+    call = f'if __name__ == "__main__":\n    main({reading}, {distinct.__name__},\n         {fitting})'
+    return (
+        "\n\n".join(["\n".join([HEAD.format(PLAIN if columns else THROUGH_BLINDTUNE), *head]), *definitions, call])
+        + "\n"
+    )
 
 
-def main(
-    read: Callable[[str], np.ndarray],
-    id_name: str,
-    settings: Params,
-    second_look: Callable[..., list[tuple[np.ndarray, float]]] | None,
-) -> None:
-    import argparse
-
-    import pandas as pd
-
-    parser = argparse.ArgumentParser(description="Fits the winning settings of a study anew.")
-    parser.add_argument("table")
-    parser.add_argument("out")
+def main(read: Callable[..., Any], distinct: Callable[..., Any], fit: Callable[..., np.ndarray]) -> None:
+    parser = argparse.ArgumentParser(description="Fits the study's settings anew.")
+    parser.add_argument("paths", nargs=2, metavar="FILE", help="TABLE, and then OUT.csv")
     parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
+    ids, matrix = read((given := parser.parse_args()).paths[0])
+    first, twins = distinct(matrix[usable := np.flatnonzero(~np.isnan(matrix).any(axis=1))])
+    order = np.random.default_rng(given.seed).permutation(len(first))
+    labels = fit(matrix[usable[first[order]]], np.bincount(twins)[order], given.seed)[np.argsort(order)][twins]
+    found = pd.DataFrame({"row": range(len(matrix))}).assign(cluster=pd.Series(labels, usable, "Int64"))
+    found.join(ids.map(as_text).rename(columns=as_text), rsuffix="_id").to_csv(given.paths[1], index=False)
 
-    matrix = read(arguments.table)
-    usable = ~np.isnan(matrix).any(axis=1)
-    first, twins = distinct_rows(matrix[usable])
-    order = np.random.default_rng(arguments.seed).permutation(len(first))
-    rows, count = matrix[usable][first[order]], min(settings["sample_rows"], len(first))
-    labels, distances = fit_groups(rows[:count], rows[count:], settings, arguments.seed)
-    labels = by_size(labels)
-    if second_look and len(distances):
-        for own, _ in second_look(
-            rows, np.arange(count), labels, np.append(np.zeros(count), distances), settings, arguments.seed
-        ):
-            labels[own] = labels.max() + 1
-    cluster = pd.array([None] * len(matrix), "Int64")
-    cluster[usable] = labels[np.argsort(order)][twins]
-    found, ending = pd.DataFrame({"row": np.arange(len(matrix)), "cluster": cluster}), arguments.table.lower()
-    if id_name != "row" and ending.endswith((".csv", ".parquet")):
-        table = (
-            pd.read_csv(arguments.table, dtype=str, keep_default_na=False)
-            if ending.endswith(".csv")
-            else pd.read_parquet(arguments.table).reset_index()
+
+def read_plain(path: str, columns: dict[str, tuple[float, float]], id_name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    try:
+        is_parquet = path.lower().endswith((".parquet", ".pq"))
+        table = pd.read_parquet(path).reset_index() if is_parquet else pd.read_csv(path, dtype=str, na_filter=False)
+        values, (offsets, units) = np.asarray_chkfinite(table[[*columns]], float), np.transpose([*columns.values()])
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        sys.exit(
+            f"{path} is not a clean CSV or Parquet table with a number in each of the study's cells: {error!s:.200}"
         )
-        found = found.join(table.filter([id_name]), rsuffix="_id")
-    found.to_csv(arguments.out, index=False)
+    return table.filter({id_name} - {"row"}), ((values - offsets) / units).astype(np.float32) + 0.0
+
+
+def read_as_the_study(path: str) -> tuple[pd.DataFrame, np.ndarray]:
+    import blindtune
+
+    try:
+        ids, matrix = blindtune.open_study(Path(sys.argv[0]).resolve().parent).model_input(path)
+    except blindtune.BlindtuneError as error:
+        sys.exit(str(error))
+    return ids.drop(columns="row", errors="ignore"), matrix
+
+
+def exact_repeats(matrix: np.ndarray) -> tuple[np.ndarray, ...]:
+    return np.unique(matrix, axis=0, return_index=True, return_inverse=True)[1:]
+
+
+def _plain_columns(features: Features) -> dict[str, tuple[float, float]]:
+    """Each column's offset and unit, if the study took nothing but numbers as they stood."""
+    coding, table, data = features.encoder.coding, features.table, features.encoder.data
+    is_simple_file = not data.path or data.path.lower().endswith((".csv", ".parquet", ".pq"))
+    if not (isinstance(coding, Columns) and coding.is_complete and is_simple_file) or table.reduced or table.remarks:
+        return {}
+    if (
+        data.decimal
+        or data.missing_values
+        or any(c.kind not in NUMERIC or c.missing or c.period for c in coding.columns)
+    ):
+        return {}
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        for column in coding.columns:
+            table.columns[column.name][:CHECKED_ROWS].cast(pa.float64(), safe=False)
+        return {column.name: (column.offset, column.unit) for column in coding.columns}
+    return {}
+
+
+def _has_near_repeats(features: Features, names: list[str]) -> bool:
+    """Whether rows that differ by rounding were taken for one."""
+    repeats = np.setdiff1d(np.flatnonzero(features.origin >= 0), features.first_rows)[:CHECKED_ROWS]
+    firsts, columns = features.first_rows[features.origin[repeats]], features.table.columns
+    return any(not columns[name].take(repeats).equals(columns[name].take(firsts)) for name in names)
+
+
+def _joins_groups(fitted: np.ndarray, labels: np.ndarray) -> bool:
+    homes = majority(fitted, labels)[:-1]
+    return len(np.unique(homes[homes >= 0])) < len(homes[homes >= 0])
+
+
+def _numbering(part: Part, fit: Fit) -> Params:
+    """What `fit_revised` needs to tell which of a new fit's groups is which."""
+    voters, numbers = part.voters, np.unique(fit.labels[fit.labels >= 0])
+    return {
+        "within": part.within or [0],
+        "columns": (voters.columns.start, voters.columns.stop),
+        "medians": [
+            [float(f"{value:.7g}") for value in np.median(voters.matrix[fit.labels == group], axis=0)]
+            for group in numbers
+        ],
+        "leaves": majority(fit.labels, voters.labels)[numbers].tolist(),
+    }
+
+
+def _literal(settings: Params | list[Params]) -> str:
+    """A few settings to a line."""
+    if isinstance(settings, list):
+        return f"[{', '.join(map(_literal, settings))}]"
+    lines = [""]
+    for name, value in settings.items():
+        entry = f"{name!r}: {pformat(value, width=10**9, sort_dicts=False)}, "
+        lines[-1:] = [lines[-1] + entry] if len(lines[-1] + entry) < 108 or not lines[-1] else [lines[-1], entry]
+    return "{" + "\n    ".join(line.rstrip() for line in lines) + "}"

@@ -1,17 +1,21 @@
 """The keys of `[cluster]`, and the mode's entry."""
 
+import re
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from blindtune.config.mode import Mode
 from blindtune.features.spec import Data
 from blindtune.limits import MAX_ROWS
 from blindtune.model import Json, Section
-from blindtune.modes.cluster.migrations import from_1
+from blindtune.modes.cluster.migrations.findings import from_1, from_2
+
+MOST_GROUPS = 500
 
 
 class Cluster(Section):
+    groups: int | str | None = None
     protocol: Literal["witnesses", "starfold"] = "witnesses"
     rank_by: Literal["score", "gap"] = "score"
     gap_family: Literal["unimodal", "gaussian_copula", "independent_marginals", "none"] = "unimodal"
@@ -27,6 +31,28 @@ class Cluster(Section):
     graph_neighbors: int = Field(15, ge=1, le=1000)
     sample_rows: int = Field(5_000, ge=200, le=MAX_ROWS)
     final_rows: int = Field(20_000, ge=200, le=MAX_ROWS)
+
+    @field_validator("groups")
+    @classmethod
+    def _is_a_range(cls, groups: int | str | None) -> int | str | None:
+        if groups is None:
+            return None
+        fewest, most = _range(groups)
+        if not 2 <= fewest <= most <= MOST_GROUPS:
+            raise ValueError(f"it must be a number from 2 to {MOST_GROUPS}, or a range such as 5-8, but is {groups!r}")
+        return fewest if fewest == most else f"{fewest}-{most}"
+
+    @property
+    def group_range(self) -> tuple[int, int] | None:
+        return None if self.groups is None else _range(self.groups)
+
+    def allows(self, n_groups: int) -> bool:
+        return self.group_range is None or self.group_range[0] <= n_groups <= self.group_range[1]
+
+
+def _range(groups: int | str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-\u2013]\s*(\d{1,9}))?\s*", str(groups))
+    return (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
 
 
 def _defaults(stated: Json) -> Json:
@@ -44,17 +70,19 @@ def _defaults(stated: Json) -> Json:
 
 CLUSTER = Mode(
     target="blindtune.modes.cluster.target:ClusterTarget",
-    story="blindtune.modes.cluster.report:ClusterStory",
-    predictor="blindtune.modes.cluster.predict:apply_study",
+    story="blindtune.modes.cluster.report.story:ClusterStory",
+    predictor="blindtune.modes.cluster.applying:apply_study",
+    reader="blindtune.modes.cluster.applying:model_input",
     pipeline="blindtune.modes.cluster.public:winning_pipeline",
     sections=(Data, Cluster),
     n_trials=48,
     fold_modes=("subsets",),
     defaults=_defaults,
-    paths=("data.path",),
-    revisable=("cluster.copies", "cluster.alpha", "cluster.margin"),
+    paths=("data.path", "data.hints_path"),
+    revisable=("cluster.copies", "cluster.alpha", "cluster.margin", "cluster.groups", "data.hints"),
+    has_default_objective=True,
     prunes=True,
     starter=("cluster",),
-    method=7,
-    migrations={1: from_1},
+    method=8,
+    migrations={1: from_1, 2: from_2},
 )

@@ -1,5 +1,7 @@
-"""The cluster target: search, choose, grow the tree, label every row, and judge."""
+"""The cluster target: what is searched, and the steps from the trials to the files."""
 
+import asyncio
+import itertools
 import math
 from dataclasses import replace
 from functools import partial
@@ -8,162 +10,163 @@ from pathlib import Path
 import numpy as np
 
 from blindtune.config.loader import Config
-from blindtune.constants import (
-    DIRECT_COLUMNS,
-    MOST_REPEATS,
-    PURSUED,
-    REFIT_SHARE,
-    SHAPE_COLUMNS,
-    SWEPT_MAPS,
-)
 from blindtune.contracts import Fits, Given, Outcome, Searched, Session
 from blindtune.errors import FitFailed, InputError, listing
+from blindtune.features.extract import Features
 from blindtune.features.spec import Data
 from blindtune.maps.preparations import suited_preparations
-from blindtune.maps.script import hdbscan_script, umap_script
-from blindtune.maps.settings import HDBSCAN_SETTINGS, PREPARATION, pick
-from blindtune.maps.stored import FittedRows
+from blindtune.maps.settings import PREPARATION, Setting
 from blindtune.maps.target import MapTarget
 from blindtune.model import Measurement, Params, Trial
-from blindtune.modes.cluster.findings import Copies
-from blindtune.modes.cluster.labelling import Labeller, Selection
-from blindtune.modes.cluster.null.verdict import against_copies, judge
-from blindtune.modes.cluster.null.words import are_like_shuffled
+from blindtune.modes.cluster import tasks
+from blindtune.modes.cluster.answer import Answerer, Dataset, Fit
+from blindtune.modes.cluster.edits import parse_edits
+from blindtune.modes.cluster.evidence import Evidence, gather
+from blindtune.modes.cluster.findings import Doubt, Finalist, Judgement
+from blindtune.modes.cluster.maps import draw_maps
 from blindtune.modes.cluster.outputs import Results
-from blindtune.modes.cluster.search import finalists, rescore, space
-from blindtune.modes.cluster.search.rows import Context, subset_size
-from blindtune.modes.cluster.search.scoring import (
-    DIRECTIONS,
-    STARFOLD,
-    WITNESSED,
-    GapScorer,
-    Protocol,
-    Scorer,
-    is_witnessed,
-)
-from blindtune.modes.cluster.search.sweep import sweep, weed
+from blindtune.modes.cluster.search import space, starfold
+from blindtune.modes.cluster.search.candidates import Candidates, SideSearch
+from blindtune.modes.cluster.search.rows import Context, Sample, subset_size
+from blindtune.modes.cluster.search.scoring import DEFAULT_OBJECTIVE, DIRECTIONS, Problem, Scorer, is_default_score
+from blindtune.modes.cluster.search.sweep import Sweep, cuts_of
 from blindtune.modes.cluster.spec import Cluster
-from blindtune.modes.cluster.tree import tasks
-from blindtune.modes.cluster.tree.growing import Grower
+from blindtune.modes.cluster.steering import check_steering, hints_among, review_hints
+from blindtune.modes.cluster.validation.separation import corrected
+from blindtune.modes.cluster.validation.verdict import against_copies, is_borne_out, judge
 from blindtune.seeds import derive_seed
 from blindtune.space import Space
+from blindtune.store.fits import digest
+from blindtune.store.record import Revisions
 
 POOL_CELLS = 50_000_000
 FEWEST_FITTED = 10
+SWEPT_MAPS = 4
+"""In a space of the user's own, or Starfold's, the best maps that are cut again."""
 
 
 class ClusterTarget(MapTarget):
     summary_keys = ("verdict", "n_groups", "margin", "p_value", "transfer", "level", "n_levels")
+    sweeps = True
 
     def __init__(self, config: Config, folder: Path, given: Given) -> None:
         super().__init__(config, given)
-        self._own = own = config.section(Cluster)
+        self._settings = settings = config.section(Cluster)
+        self._estimator, self._revisions = given.clusterer, given.revisions or Revisions()
+        self._edits, self._name = parse_edits(self._revisions.edits), given.study_name
         self.libraries = (*self.libraries, "diptest", "scikit-network")
-        matrix, folds = self.features.matrix, config.folds
-        pooled = self.sample(max(own.sample_rows, min(own.final_rows, POOL_CELLS // matrix.shape[1])))
-        self._rows = rows = Selection(len(matrix), self.sample(own.sample_rows), pooled)
-        share = len(rows.sampled) / rows.total
-        if (fit_rows := subset_size(len(rows.sampled), folds.fraction)) < FEWEST_FITTED:
+        self.inputs |= {"the clusterer": repr(given.clusterer)} if given.clusterer else {}
+        self.steering = digest(self.features.hints) if self.features.hints else ""
+        matrix, hinted = self.features.matrix, self.features.hinted_rows
+        sampled = self.sample(settings.sample_rows, hinted)
+        pooled = self.sample(max(settings.sample_rows, min(settings.final_rows, POOL_CELLS // matrix.shape[1])), hinted)
+        self._data = Dataset(self.features, sampled, pooled, hints_among(self.features, sampled), settings, config.seed)
+
+        self.objective = config.objective_or(
+            starfold.STARFOLD_OBJECTIVE if settings.protocol == "starfold" else DEFAULT_OBJECTIVE
+        )
+        self.objective.check_metrics(DIRECTIONS, config.objective_source)
+        self._by_gap = settings.rank_by == "gap" and settings.gap_family != "none"
+        self._on_subsets = self._by_gap or not is_default_score(self.objective)
+        self.directions = DIRECTIONS | self.objective.directions
+        self.directions |= {"table_score": 1, "copy_score": -1, "gap": 1} if self._by_gap else {}
+        check_steering(config, self._data, self._on_subsets)
+        self._choose_space(replace(self.features, matrix=matrix[sampled]))
+
+        searched = self.space.parameters.get("preparation")
+        self._problem = Problem(
+            Sample(digest(pooled, sampled), self.features.n_measures),
+            (len(sampled), matrix.shape[1]),
+            searched.options if searched else [self.preparation],
+            partial(self._recipe, self.features.n_measures, len(matrix), bool(self._estimator)),
+            self.objective,
+            config.seed,
+        )
+        self._scorer = self._new_scorer(None)
+        self.fits_per_trial = config.folds.n_splits * (1 + self._by_gap) if self._on_subsets else 1
+        self.context = Context(
+            pool=matrix if len(pooled) == len(matrix) else matrix[pooled],
+            sampled=np.searchsorted(pooled, sampled),
+            metric=self.metric,
+            null_family=settings.gap_family,
+            widest=self.widest,
+            graph_neighbors=settings.graph_neighbors,
+            seed=config.seed,
+            estimator=self._estimator,
+        )
+        if errors := config.section(Data).errors:
+            self.notes.append(f"Confidence allows for the errors of: {listing(errors)}.")
+        if len(sampled) < len(matrix):
+            self.notes.append(
+                f"The search uses a sample of {len(sampled):,} of the {len(matrix):,} distinct rows "
+                "(cluster.sample_rows). The others get the group of their nearest sampled rows."
+            )
+
+    def _choose_space(self, sample: Features) -> None:
+        config, settings = self.config, self._settings
+        if (fit_rows := subset_size(len(sample.matrix), config.folds.fraction)) < FEWEST_FITTED:
             raise InputError(
                 f"{config.folds_source}: folds.fraction: a subset would hold {fit_rows} rows, "
                 f"and needs {FEWEST_FITTED}. Raise it."
             )
-        self._choose_space(share, fit_rows)
-
-        self.objective = config.objective or (STARFOLD if own.protocol == "starfold" else WITNESSED)
-        self.objective.check_metrics(DIRECTIONS, config.objective_source)
-        self._by_gap = own.rank_by == "gap" and own.gap_family != "none"
-        self.directions = DIRECTIONS | self.objective.directions
-        self.directions |= {"table_score": 1, "copy_score": -1, "gap": 1} if self._by_gap else {}
-        searched = self.space.parameters.get("preparation")
-        preparations, few_columns = (
-            searched.options if searched else [self.preparation],
-            matrix.shape[1] <= SHAPE_COLUMNS,
-        )
-        # The default score has no use for held-out rows, so its subsets can be like those that users will refit on.
-        like_refits = is_witnessed(self.objective) and "fraction" not in folds.model_fields_set
-        fraction = REFIT_SHARE if like_refits else folds.fraction
-        self._protocol = Protocol(
-            self._recipe, self.objective, preparations, few_columns, folds.n_splits, share, fraction, config.seed
-        )
-        self._scorer = self._new_scorer(None)
-        self.fits_per_trial = len(self._scorer.draws) * (1 + self._by_gap)
-        self.context = self._context = Context(
-            pool=matrix if len(pooled) == rows.total else matrix[pooled],
-            sampled=np.searchsorted(pooled, rows.sampled),
-            repeats=self._repeats(),
-            n_measures=self.features.n_measures,
-            metric=self.metric,
-            family=own.gap_family,
-            fraction=fraction,
-            widest=self.widest,
-            graph_neighbors=own.graph_neighbors,
-            seed=config.seed,
-        )
-        if errors := config.section(Data).errors:
-            self.notes.append(f"Confidence allows for the errors of: {listing(errors)}.")
-        if share < 1:
-            self.notes.append(
-                f"The search uses a sample of {len(rows.sampled):,} of the {rows.total:,} distinct rows "
-                "(cluster.sample_rows), and the others are placed by their nearest sampled rows. Group sizes are "
-                "carried over as shares." + " Rarer groups are looked for afterwards, among all rows." * own.refine
-            )
-
-    def _repeats(self) -> np.ndarray:
-        """Among flags and categories alone, equal rows are what a peak is made of. Among measures they are mishaps."""
-        counts = np.bincount(self.features.origin + 1)[1:][self._rows.sampled]
-        return counts.clip(max=1 if self.features.n_measures or len(counts) < self._rows.total else MOST_REPEATS)
-
-    def _choose_space(self, share: float, fit_rows: int) -> None:
-        config, own, sampled = self.config, self._own, self._rows.sampled
-        chosen: Space | None = config.space
-        if chosen is None and own.protocol == "starfold":
-            chosen = space.starfold_space(len(sampled), share)
-        n_maps = 0 if config.run.optimize.sampler in ("grid", "walk") else own.sweep_maps
-        self._sweep = partial(sweep, n_maps=SWEPT_MAPS if n_maps is None else n_maps)
-        defaults: Params = {"n_epochs": own.search_epochs, "init": "spectral"}
-        if chosen is None:
-            suited = suited_preparations(self.features, config.section(Data), self.features.matrix[sampled])
-            direct = len(self.features.names) <= DIRECT_COLUMNS and self.metric == "euclidean"
-            chosen = space.default_space(len(sampled), share, suited, direct, config.fixed, own.refine)
-            chosen = space.with_islands(chosen) if self.features.kind == "components" else chosen
-            self.swept, self._sweep = space.SWEPT, partial(weed, n_maps=own.sweep_maps)
+        chosen, known, share = config.space, space.SETTINGS, len(sample.matrix) / len(self.features.matrix)
+        defaults: Params = {"n_epochs": settings.search_epochs, "init": "spectral"}
+        if self._estimator:
+            given = (chosen or Space({})).pinned(config.fixed).parameters
+            names = self._estimator.get_params()
+            known = PREPARATION | {name: Setting(names[name], given.get(name, space.choices(0))) for name in names}
+            suited = suited_preparations(sample, config.section(Data), sample.matrix)
+            chosen = Space({"preparation": space.choices(*suited)} | given, "space")
+        elif chosen is None and settings.protocol == "starfold":
+            chosen = starfold.starfold_space(len(sample.matrix), share)
+        elif chosen is None:
+            chosen = self._default_space(sample, share, config.fixed)
+            self.swept = [name for name in chosen.parameters if name not in space.GRIDDED]
             defaults["n_neighbors"] = max(chosen.parameters["n_neighbors"].options)
-        self.set_space(chosen, space.SETTINGS | PREPARATION, fit_rows, defaults)
-        space.refuse_idle_settings(self.space, self.metric)
+        self.set_space(chosen, known, fit_rows, defaults)
+        if not self._estimator:
+            space.refuse_idle_settings(self.space, self.metric)
 
-    def _recipe(self, params: Params) -> space.Recipe:
-        sizes = {"min_cluster_size": 5, "cluster_selection_method": "eom"} | pick(params, HDBSCAN_SETTINGS)
+    def _default_space(self, sample: Features, share: float, fixed: Params) -> Space:
+        return space.default_space(
+            len(sample.matrix),
+            share,
+            suited_preparations(sample, self.config.section(Data), sample.matrix),
+            direct=sample.matrix.shape[1] <= space.DIRECT_COLUMNS and self.metric == "euclidean",
+            components=sample.kind == "components",
+            fixed=fixed,
+            refine=self._settings.refine,
+        )
+
+    def _recipe(self, n_measures: int, table_rows: int, has_estimator: bool, params: Params) -> space.Recipe:
+        clusterer = params.get("clusterer", "estimator" if has_estimator else "hdbscan")
+        reducer = params.get("reducer", "umap" if clusterer == "hdbscan" else "none")
         return space.Recipe(
             preparation=params.get("preparation", self.preparation),
-            n_measures=self.features.n_measures,
+            n_measures=n_measures,
             metric=self.metric,
-            umap={} if params.get("reducer") == "none" else self.umap_settings(params),
-            hdbscan=sizes | {"min_samples": sizes.get("min_samples", sizes["min_cluster_size"])},
-            table_rows=self._rows.total,
-            noise=params.get("noise", "place" if self._own.refine else "keep"),
-            graph_neighbors=self._own.graph_neighbors,
+            umap=self.umap_settings(params) if reducer == "umap" and clusterer != "leiden" else {},
+            clusterer=clusterer,
+            arguments=space.clusterer_arguments(clusterer, params),
+            table_rows=table_rows,
+            noise=params.get("noise", "place" if self._settings.refine and clusterer == "hdbscan" else "keep"),
+            graph_neighbors=self._settings.graph_neighbors,
         )
 
     def _new_scorer(self, null: str | None) -> Scorer:
-        return (GapScorer if self._by_gap else Scorer)(self._protocol, null)
+        if self._on_subsets:
+            kind, folds = starfold.GapScorer if self._by_gap else starfold.SubsetScorer, self.config.folds
+            return kind(self._problem, folds.n_splits, folds.fraction, null)
+        scorer = Scorer(self._problem, null)
+        if self.swept and self._settings.sweep_maps is None:
+            scorer.also_cut = lambda params: list(cuts_of(self.space, params, 1))
+        return scorer
 
     def planned_fits(self, n_trials: int) -> int:
-        own, subsets = self._own, self.config.folds.n_splits
-        again = min(own.rescore_top + 1, n_trials) * subsets * (1 + self._rescore_copies) if own.rescore_top else 0
-        return (
-            n_trials * self.fits_per_trial * (1 + (own.copies or 0))
-            + again
-            + own.refits
-            + subsets
-            + 2
-            + PURSUED * bool(self.swept)
-        )
-
-    @property
-    def _rescore_copies(self) -> int:
-        copied = self._own.gap_family != "none" and (self._by_gap or not self._protocol.witnessed)
-        return self._own.rescore_copies * copied
+        settings, again = self._settings, 0
+        if self._on_subsets and settings.rescore_top:
+            again = min(settings.rescore_top + 1, n_trials) * self.config.folds.n_splits * (1 + settings.rescore_copies)
+        return n_trials * self.fits_per_trial * (1 + (settings.copies or 0)) + again + settings.refits + 9
 
     async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
         return await self._scorer.evaluate(fits, trial_id, params)
@@ -171,65 +174,120 @@ class ClusterTarget(MapTarget):
     async def preview(self, fits: Fits, params: Params) -> float | None:
         return await self._scorer.preview(fits, params)
 
-    async def conclude(self, session: Session, search: Searched) -> Outcome:
-        fits, own, rows = session.fits, self._own, self._rows
+    async def conclude(self, session: Session, search: Searched) -> Outcome | None:
+        fits, data = session.fits, self._data
         session.begin("cutting the maps")
-        await self._sweep(fits, self._scorer, search, self.space)
-        ranked = self.objective.ranked(search.trials)
-        session.begin("checking the best settings")
-        choice = await self._choose(fits, ranked, search.trials[0])
-        winner = choice.winner
-        session.begin("refitting the winner, and testing its groups")
-        grower = Grower(fits, self._scorer, self._context, winner, own)
-        tree = await grower.grow(ranked, choice.clearest or winner)
-        session.begin("labelling all rows")
-        labelled = await Labeller(fits, grower, self.features, rows, own, self.config.seed).label(tree)
-        best_split = min(tree.best_split, choice.best_split, *labelled.rare_p_values)
-        texts = self.features.texts
-        if like_shuffled := bool(texts and are_like_shuffled(texts, derive_seed(self.config.seed, "words"))):
-            tree, labelled = tree.unproven(), replace(labelled, rare_p_values=[1.0] * len(labelled.rare_p_values))
-        copies = partial(self._against_copies, session, search.trials)
-        judgement = await judge(min([tree.p_value, *labelled.rare_p_values]), best_split, choice.agreed, copies, own)
-        judgement = judgement.model_copy(update={"like_shuffled": like_shuffled})
+        await self._sweep(fits, self._scorer, search, self._settings.group_range)
+        if not self.objective.ranked(search.trials):
+            return None
+        candidates = await Candidates.of(fits, self._scorer, search.trials)
+        eligible = self._eligible(candidates, steered=bool(data.hints or self._settings.groups))
+        winner, finalists = await self._winner(fits, eligible, search.trials)
 
-        _, umap, seed = self._scorer.map_arguments(winner.params, None)
-        script = umap_script(umap, seed, self.widest, "hdbscan") + hdbscan_script(
-            grower.recipe.hdbscan_on(self._protocol.share)
-        )
-        fitted = FittedRows(
-            X=(await fits.compute(tasks.prepared_rows, grower.view)).map, rows=self.input_rows(rows.sampled)
-        )
-        return Results(self.features, rows, tree, labelled, judgement, own.refine).outcome(
-            winner.trial_id, choice.finalists, script, fitted
-        )
+        session.begin("labelling the rows, and testing the groups")
+        # The numbers in a person's edits mean nothing once the search has another answer.
+        origin = digest(winner.params, self.steering, self._settings.groups)
+        edits = self._edits if self._revisions.answer in ("", origin) else []
+        answer = await Answerer(fits, data, candidates, partial(self._search_within, fits)).answer(winner, edits)
+        base = answer.parts[0].fits[answer.first_level]
+        maps = asyncio.ensure_future(draw_maps(fits, data, answer, base, self._scorer))
+        evidence = await gather(fits, data, answer, base)
+        judgement = await self._judge(session, evidence, base, search.trials)
+        review = review_hints(data, eligible, answer.tree.cluster[evidence.placed.leaves]) if data.hints else None
+        results = Results(data, answer, evidence, await maps, judgement, review, edits, self._name)
+        outcome = results.outcome(finalists, list(self._problem.preparations), self.widest, self._estimator)
+        return replace(outcome, revisions=Revisions(self._revisions.edits, origin) if edits else Revisions())
 
-    async def _choose(self, fits: Fits, ranked: list[Trial], first: Trial) -> finalists.Choice:
-        top = self._own.rescore_top
-        if not top:
-            return finalists.Choice(ranked[0], [])
-        if self._protocol.witnessed and not self._by_gap:
-            return await finalists.choose(fits, self._scorer, ranked, top, self._own.alpha)
-        return await rescore.rescore(
-            fits, self._protocol, rescore.leaders(ranked, first, top), self._rescore_copies, self._by_gap
+    async def _sweep(self, fits: Fits, scorer: Scorer, search: Searched, wanted: tuple[int, int] | None) -> None:
+        sweep, n_maps = Sweep(fits, scorer, search, self.space), self._settings.sweep_maps
+        if self.swept:
+            await sweep.cut_default_space(n_maps)
+        elif not self._estimator and self.config.run.optimize.sampler not in ("grid", "walk"):
+            await sweep.cut_best_maps(SWEPT_MAPS if n_maps is None else n_maps)
+        is_open = self.swept and "clusterer" not in self.config.fixed and not self._on_subsets
+        if is_open or ((wanted or self._data.hints) and not self._estimator):
+            await sweep.add(sweep.other_clusterers(wanted))
+
+    def _eligible(self, candidates: Candidates, steered: bool) -> Candidates:
+        """Unless a person steers, or names other clusterers, the winner is HDBSCAN's."""
+        if steered:
+            wanted = self._settings.group_range or (0, math.inf)
+            if not any(wanted[0] <= trial.metrics["n_groups"] <= wanted[1] for trial in candidates.trials):
+                raise InputError(
+                    f"No usable trial has {self._settings.groups} groups. Widen the space or cluster.groups."
+                )
+            return candidates.with_groups(*wanted)
+        return candidates.of_clusterers(["hdbscan"]) if self.swept else candidates
+
+    async def _winner(self, fits: Fits, eligible: Candidates, trials: list[Trial]) -> tuple[Trial, list[Finalist]]:
+        if not isinstance(self._scorer, starfold.SubsetScorer):
+            return await eligible.winner(fits, self._data.hints), []
+        n_nulls = self._settings.rescore_copies * (self._settings.gap_family != "none")
+        return await starfold.rescore(fits, self._scorer, trials, self._settings.rescore_top, n_nulls)
+
+    async def _search_within(self, fits: Fits, sample: Features) -> Candidates:
+        """The default search of one group's rows, among the trials that part them."""
+        within, rows = self._default_space(sample, 1, {}), len(sample.matrix)
+        options = {name: within.parameters[name].options for name in (*space.GRIDDED, "n_neighbors")}
+        recipe = partial(self._recipe, sample.n_measures, rows, False)
+        problem = Problem(
+            Sample.of(sample.matrix, sample.n_measures),
+            sample.matrix.shape,
+            options["preparation"],
+            recipe,
+            DEFAULT_OBJECTIVE,
+            self.config.seed,
         )
+        scorer, search, widest = Scorer(problem), SideSearch(), {"n_neighbors": max(options["n_neighbors"])}
+        sweep, grid = Sweep(fits, scorer, search, within), itertools.product(*(options[name] for name in space.GRIDDED))
+        starts = [within.nearest(dict(zip(space.GRIDDED, values, strict=True)) | widest) for values in grid]
+        await sweep.add(cut for start in starts for cut in cuts_of(within, start, 1))
+        await sweep.cut_default_space(None)
+        await sweep.add(problem.reference_points())
+        candidates = (await Candidates.of(fits, scorer, search.trials)).with_groups(2, math.inf)
+        return candidates.where(
+            [candidates.recipe(trial).noise != "field" for trial in candidates.trials]
+        ).of_clusterers(["hdbscan"])
 
-    async def _against_copies(self, session: Session, trials: list[Trial]) -> Copies:
-        async def search_null(number: int) -> float:
-            session.begin(f"searching null table {number + 1} of {self._own.copies}")
-            scorer = self._new_scorer(f"verdict {number}")
-            search = await session.search_again(scorer)
-            await self._sweep(session.fits, scorer, search, self.space)
-            # A search in which a fit failed is weaker than the table's was, and would flatter it.
-            if failed := next((trial for trial in search.trials if trial.status == "failed"), None):
-                raise FitFailed(failed.error or "")
-            return await self._strength(session.fits, scorer, search.trials)
+    async def _judge(self, session: Session, evidence: Evidence, winner: Fit, trials: list[Trial]) -> Judgement:
+        settings = self._settings
+        if settings.copies == 0 or settings.gap_family == "none":
+            return Judgement(withheld="none was asked for")
+        copies = None
+        try:
+            if settings.copies:
+                strength = await self._strength(session.fits, self._scorer, trials)
+                copies = await against_copies(strength, partial(self._search_null, session), settings)
+        except FitFailed as failure:
+            return Judgement(withheld=f"a fit on a null table failed: {failure.reason}")
+        agreement = winner.trial.metrics.get("witness_agreement", 0)
+        doubt: Doubt | None = "no_valley" if is_borne_out(agreement, *self._problem.shape) else None
+        doubt = "background" if winner.recipe.noise == "field" and winner.labels.max() >= 0 else doubt
+        return judge(evidence.splits, "shuffled_words" if evidence.like_shuffled else doubt, copies, settings)
 
-        return await against_copies(await self._strength(session.fits, self._scorer, trials), search_null, self._own)
+    async def _search_null(self, session: Session, number: int) -> float:
+        session.begin(f"searching null table {number + 1} of {self._settings.copies}")
+        scorer = self._new_scorer(f"verdict {number}")
+        search = await session.search_again(scorer)
+        await self._sweep(session.fits, scorer, search, None)
+        # A search in which a fit failed is weaker than the table's was, and would flatter it.
+        if failed := next((trial for trial in search.trials if trial.status == "failed"), None):
+            raise FitFailed(failed.error or "")
+        return await self._strength(session.fits, scorer, search.trials)
 
     async def _strength(self, fits: Fits, scorer: Scorer, trials: list[Trial]) -> float:
-        """The best score. Witnesses agree on one cloud too, so under theirs it is -log10 p of the clearest gap."""
+        """The best score. References agree on one cloud too, so under theirs it is the winner's deepest valley."""
         done = [replace(trial, feasible=True) for trial in trials if trial.status == "ok"]
-        if not self._protocol.witnessed:
+        if self._on_subsets:
             return max(self.objective.sign * trial.metrics.get("table_score", trial.score or 0.0) for trial in done)
-        tested = await finalists.shortlisted(fits, scorer, self.objective.ranked(done), self._own.rescore_top)
-        return -math.log10(min(own.best_split for own in tested) + 1e-20)
+        candidates = self._eligible(await Candidates.of(fits, scorer, done), steered=False)
+        trial = await candidates.winner(fits)
+        recipe, labels = candidates.recipe(trial), (await scorer.candidate(fits, trial.params)).labels
+        view, seed = scorer.view(recipe), derive_seed(self.config.seed, "test")
+        if not scorer.null:  # like a null table, it has only the searched rows
+            view = replace(view, sample=Sample.of(self.features.matrix[self._data.sampled], recipe.n_measures))
+        facts = np.ones(len(labels), int), labels[None], np.zeros(len(labels), bool)
+        found = await fits.compute(
+            tasks.separate_groups, view, self.features.matrix[:0], facts, recipe.noise == "field", seed
+        )
+        return -math.log10(min((split.p_value for split in corrected(found.splits)), default=1.0))

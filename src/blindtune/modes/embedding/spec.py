@@ -32,6 +32,7 @@ EMBEDDING = Mode(
     fold_modes=("repeats", "none"),
     defaults=lambda stated: {"optimize.sampler": "grid"},
     paths=("data.path",),
+    has_default_objective=True,
     starter=("embedding",),
     method=3,
 )

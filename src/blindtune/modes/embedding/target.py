@@ -86,7 +86,7 @@ class EmbeddingTarget(MapTarget):
         if config.objective and criterion != "multi_objective":
             raise config.error("embedding.criterion", "it cannot stand beside an objective file. Remove one.")
         weights: dict[str, float] = DEFAULT_WEIGHTS if criterion == "multi_objective" else {criterion: 1.0}
-        objective = config.objective or Objective(weights=weights, combine="geometric")
+        objective = config.objective_or(Objective(weights=weights, combine="geometric"))
         own_weights = objective.weights.keys() <= DEFAULT_WEIGHTS.keys() and min(objective.weights.values()) >= 0
         if own_weights and "combine" not in objective.model_fields_set:
             objective = objective.model_copy(update={"combine": "geometric"})
@@ -119,7 +119,7 @@ class EmbeddingTarget(MapTarget):
         return codes
 
     def _class_codes(self) -> np.ndarray:
-        return class_codes(self.features.classes or [])[self.input_rows(self._fitted)]
+        return class_codes(self.features.classes or [])[self.features.first_rows[self._fitted]]
 
     def _seed(self, repeat: int) -> int:
         return derive_seed(self.config.seed, "repeat", repeat)
@@ -168,6 +168,6 @@ class EmbeddingTarget(MapTarget):
             values={
                 ROWS: rows,
                 FIGURE_DATA: drawn,
-                FITTED_ROWS: FittedRows(X=self._judge.matrix, rows=self.input_rows(self._fitted)),
+                FITTED_ROWS: FittedRows(X=self._judge.matrix, rows=self.features.first_rows[self._fitted]),
             },
         )

@@ -9,8 +9,8 @@ from blindtune.maps.placing import ANCHORS
 from blindtune.maps.stored import Anchors, Map
 from blindtune.metrics.groups import count_groups
 from blindtune.model import Metrics, Params, Value
-from blindtune.models.neighbors import neighbors_among
-from blindtune.models.umap import Neighbors, fit_umap, umap_neighbors
+from blindtune.models.neighbors import Neighbors, neighbors_among, neighbors_within
+from blindtune.models.umap import fit_umap
 from blindtune.modes.embedding.scoring import Judge
 
 
@@ -26,11 +26,11 @@ class Measured(Value):
 
 @lru_cache(maxsize=4)
 def _neighbours(context: Context, metric: str) -> Neighbors:
-    return umap_neighbors(context.judge.matrix, context.widest, metric)
+    return neighbors_within(context.judge.matrix, context.widest - 1, metric)
 
 
 def fit_repeat(context: Context, settings: Params, seed: int) -> Map:
-    return Map(map=fit_umap(context.judge.matrix, _neighbours(context, settings["metric"]), settings, seed))
+    return Map(map=fit_umap(context.judge.matrix, settings, seed, _neighbours(context, settings["metric"])))
 
 
 def measure_maps(context: Context, embeddings: list[np.ndarray], wanted: list[str]) -> Measured:

@@ -1,1 +1,1 @@
-"""From rows to a winner: maps, cuts, their scores, and the finalists."""
+"""From rows to scored candidates: every preparation, map and clusterer, as trials of one kind."""

@@ -1,75 +1,62 @@
-"""A trial that may win, with the gaps between its groups and the steadiness of its fits."""
+"""The finished trials of a search with their groups, and the choice among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from statistics import fmean
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from blindtune.constants import (
-    DISTINCT,
-    PARTED,
-    STABILITY_WEIGHT,
-)
 from blindtune.contracts import Fits
-from blindtune.metrics.groups import adjusted_rand, by_size
-from blindtune.model import Trial
-from blindtune.modes.cluster.findings import Finalist
-from blindtune.modes.cluster.search import tasks
-from blindtune.modes.cluster.search.rows import View
-from blindtune.modes.cluster.search.scoring import Scorer, measure
-from blindtune.modes.cluster.tree.splits import Split, adjusted, clearest, joined
-from blindtune.modes.cluster.tree.steadying import in_terms_of
+from blindtune.model import Measurement, Params, Trial
+from blindtune.modes.cluster import hints as steering
+from blindtune.modes.cluster import selection
+from blindtune.modes.cluster.search.scoring import Scorer
+from blindtune.modes.cluster.search.space import Recipe
 
 
 @dataclass(frozen=True)
-class Candidate:
-    trial: Trial
+class Candidates:
+    """The best comes first."""
+
+    scorer: Scorer
+    trials: list[Trial]
     labels: np.ndarray
-    splits: list[Split]
+    scores: np.ndarray
 
-    @property
-    def best_split(self) -> float:
-        return clearest(adjusted(self.splits))
+    @classmethod
+    async def of(cls, fits: Fits, scorer: Scorer, trials: Sequence[Trial]) -> "Candidates":
+        ranked = scorer.problem.objective.ranked(trials)
+        labels = np.array([(await scorer.candidate(fits, trial.params)).labels for trial in ranked])
+        return cls(scorer, ranked, labels, np.array([trial.score for trial in ranked]))
 
-    def proven(self, level: float) -> np.ndarray:
-        """Its groups, joined wherever no gap parts them."""
-        return joined(self.labels, adjusted(self.splits), level)
+    def recipe(self, trial: Trial) -> Recipe:
+        return self.scorer.problem.recipe(trial.params)
 
-    def has_gaps(self, level: float) -> bool:
-        return parts_enough(self.proven(level))
+    def where(self, kept: Sequence[bool]) -> "Candidates":
+        """All of them, if none is `kept`."""
+        places = np.flatnonzero(kept if any(kept) else [True] * len(kept))
+        return Candidates(
+            self.scorer, [self.trials[place] for place in places], self.labels[places], self.scores[places]
+        )
 
-    def keeps_apart(self, groups: np.ndarray) -> bool:
-        return adjusted_rand(groups, in_terms_of(groups, self.labels)) >= DISTINCT
+    def of_clusterers(self, names: Sequence[str]) -> "Candidates":
+        return self.where([self.recipe(trial).clusterer in names for trial in self.trials])
 
+    def with_groups(self, fewest: int, most: float) -> "Candidates":
+        return self.where([fewest <= trial.metrics["n_groups"] <= most for trial in self.trials])
 
-def parts_enough(labels: np.ndarray) -> bool:
-    """Whether these groups set apart enough of the pairs of rows to be more than one cloud."""
-    sizes = np.bincount(labels + 1)[1:]
-    return bool(sizes.any() and 1 - (sizes**2).sum() / sizes.sum() ** 2 > PARTED)
-
-
-async def candidate_of(fits: Fits, scorer: Scorer, trial: Trial, among: np.ndarray | None = None) -> Candidate:
-    labels, recipe = await scorer.labels(fits, trial.params), scorer.protocol.recipe(trial.params)
-    view, in_field = View(recipe.preparation, scorer.null), recipe.noise == "field" or among is not None
-    labels = labels if among is None else by_size(np.where(among, labels, -1))
-    return Candidate(trial, labels, (await fits.compute(tasks.split_groups, view, labels, [], in_field, False)).splits)
-
-
-async def refitted(fits: Fits, scorer: Scorer, candidate: Candidate) -> Finalist:
-    again = await scorer.on(fits, candidate.trial.params, scorer.subsets("fresh"))
-    stability = fmean(adjusted_rand(candidate.labels, fit.labels) for fit in again)
-    scores = [candidate.trial.score or 0.0, *(scorer.protocol.objective.score(fit.metrics) for fit in again)]
-    return Finalist(
-        trial_id=candidate.trial.trial_id,
-        fresh_score=scorer.protocol.objective.score(measure(again)),
-        stability=stability,
-        merit=fmean(scores) * max(stability, 0) ** STABILITY_WEIGHT,
-    )
+    async def winner(self, fits: Fits, hints: steering.Hints | None = None) -> Trial:
+        if hints:
+            return self.trials[steering.merits(self.labels, self.scores, hints).argmax()]
+        has_background = np.array([self.recipe(trial).noise == "field" for trial in self.trials])
+        pool = selection.Pool(self.labels, self.scores, has_background)
+        return self.trials[selection.choose(pool, await self.scorer.references(fits))]
 
 
-def distinct(ranked: Sequence[Trial]) -> list[Trial]:
-    """Settings with the very same score gave the same groups. The middle one stands for them, as it has most room."""
-    tied = (list(own) for _, own in groupby(ranked, lambda trial: trial.score))
-    return [own[(len(own) - 1) // 2] for own in tied]
+@dataclass
+class SideSearch:
+    """The trials of a search within one group, which are no rows of the study's trials.csv."""
+
+    trials: list[Trial] = field(default_factory=list)
+
+    def add_sweep(self, point: Params, measurement: Measurement) -> None:
+        self.trials.append(Trial(len(self.trials), point, point, "ok", feasible=True, **vars(measurement)))

@@ -1,90 +1,75 @@
 """The work of the search, as it runs in a worker."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from blindtune.constants import (
-    GROUP_COUNTS,
-    MIN_SAMPLES,
-    MIXTURE_AXES,
-    MIXTURE_ROWS,
-    RESOLUTIONS,
-    SHARED_NEIGHBORS,
-    SIZES,
-)
+from blindtune.errors import FitFailed
 from blindtune.maps.stored import Map
-from blindtune.metrics.groups import modularity, vote
+from blindtune.metrics.groups import by_size, modularity, vote
 from blindtune.model import Params, Value
-from blindtune.models import witnesses
+from blindtune.models.clusterers import CLUSTERERS
 from blindtune.models.hdbscan import cut_map
+from blindtune.models.neighbors import neighbors_among
 from blindtune.models.umap import fit_umap
-from blindtune.modes.cluster.placing import fill_noise, settle_noise
-from blindtune.modes.cluster.search.rows import Context, Subset, View, part, view
-from blindtune.modes.cluster.search.space import size_range
-from blindtune.modes.cluster.tree.splits import Split
+from blindtune.modes.cluster.fitting.noise import NOISE
+from blindtune.modes.cluster.search.rows import Context, View, rows_of
+from blindtune.modes.cluster.selection import References
 
 
 class Cut(Value):
-    hdbscan: Params
+    arguments: Params
     noise: str
 
 
 class Cuts(Value):
     labels: np.ndarray
-    """Each distinct result, for all rows: those outside the subset were placed by a vote."""
+    """Each distinct result, for all rows: those outside a subset were placed by a vote."""
     modularity: list[float]
     results: list[int]
     """Which of those each cut gave."""
     fitted: np.ndarray
 
 
-class Testimony(Value):
-    labels: np.ndarray
-    """One algorithm's groups of one view, from coarse to fine."""
+class Agreements(Value):
+    agreements: list[float]
 
 
-class Splits(Value):
-    splits: list[Split]
+def map_rows(context: Context, view: View, settings: Params, seed: int) -> Map:
+    rows = rows_of(context, view)
+    return Map(map=fit_umap(rows.points, settings, seed, rows.neighbors(settings["metric"], settings["n_neighbors"])))
 
 
-def map_subset(context: Context, subset: Subset, settings: Params, seed: int) -> Map:
-    own = part(context, subset)
-    return Map(map=fit_umap(own.points, own.neighbors(settings["metric"]), settings, seed))
+def prepared_rows(context: Context, view: View) -> Map:
+    return Map(map=rows_of(context, view).points)
 
 
-def cut_subset(context: Context, subset: Subset, embedding: np.ndarray | None, cuts: list[Cut]) -> Cuts:
-    """Without an embedding, the prepared rows themselves are cut."""
-    own, places, labelings, modularities, results = part(context, subset), dict[object, int](), [], [], []
-    points = own.points if embedding is None else embedding
-    for cut, found in zip(cuts, cut_map(points, [cut.hdbscan for cut in cuts]), strict=True):
-        if (key := (found.tobytes(), cut.noise)) not in places:
-            places[key], settled = len(places), settle_noise(found, own.graph, cut.noise)
-            labels = np.empty(len(own.fitted), np.int32)
-            labels[own.fitted] = settled
-            if subset.draw:
-                labels[~own.fitted] = vote(settled[own.voters])
-            labelings.append(labels)
-            modularities.append(modularity(settled, own.edges))
-        results.append(places[key])
-    return Cuts(labels=np.array(labelings), modularity=modularities, results=results, fitted=own.fitted)
-
-
-def testify(context: Context, own: View, algorithm: str) -> Testimony:
-    points, whole = view(context, own).points, part(context, Subset(own))
-    if algorithm == "leiden":
-        found = witnesses.leiden(whole.graph[0][:, :SHARED_NEIGHBORS], RESOLUTIONS)
-    elif algorithm == "mixtures":
-        counts = [count for count in GROUP_COUNTS if count == 2 or MIXTURE_AXES * count < len(points)]
-        found = witnesses.mixtures(points, counts, MIXTURE_AXES, MIXTURE_ROWS)
+def cut_rows(context: Context, view: View, mapped: np.ndarray | None, clusterer: str, cuts: list[Cut]) -> Cuts:
+    """Without a map, the prepared rows themselves are cut."""
+    rows, places, labelings, modularities, results = rows_of(context, view), dict[object, int](), [], [], []
+    points, arguments = rows.points if mapped is None else mapped, [cut.arguments for cut in cuts]
+    if clusterer == "hdbscan":
+        found = list(cut_map(points, arguments))
     else:
-        sizes = np.unique(np.geomspace(*size_range(len(points)), SIZES).round().astype(int))
-        cuts = [{"min_cluster_size": int(size), "min_samples": MIN_SAMPLES[0]} for size in sizes]
-        found = [fill_noise(labels, whole.graph[0]) for labels in cut_map(points, cuts)]
-    return Testimony(labels=np.array(found, np.int32))
+        arguments = (
+            [cut | {"estimator": context.estimator} for cut in arguments] if clusterer == "estimator" else arguments
+        )
+        try:
+            found = [
+                by_size(np.maximum(labels, -1)) for labels in CLUSTERERS[clusterer](points, rows.graph[0], arguments)
+            ]
+        except (ValueError, TypeError) as error:
+            raise FitFailed(f"{clusterer} refused the settings: {error}") from None
+    voters = view.subset and neighbors_among(rows.held_out, rows.points, context.graph_neighbors, context.metric)[0]
+    for cut, raw in zip(cuts, found, strict=True):
+        if (key := (raw.tobytes(), cut.noise)) not in places:
+            places[key], labels = len(places), np.empty(len(rows.fitted), np.int32)
+            labels[rows.fitted] = settled = NOISE[cut.noise](raw, rows.graph)
+            if view.subset:
+                labels[~rows.fitted] = vote(settled[voters])
+            labelings.append(labels)
+            modularities.append(modularity(settled, rows.edges))
+        results.append(places[key])
+    return Cuts(labels=np.array(labelings), modularity=modularities, results=results, fitted=rows.fitted)
 
 
-def split_groups(
-    context: Context, own: View, labels: np.ndarray, parents: list[int | None], in_field: bool, strict: bool
-) -> Splits:
-    return Splits(splits=replace(view(context, own).tester, strict=strict).splits(labels, parents, in_field))
+def agree(context: Context, labelings: np.ndarray, references: References, family: str) -> Agreements:
+    return Agreements(agreements=references.agreement(labelings, family).tolist())

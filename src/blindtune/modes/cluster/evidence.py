@@ -1,0 +1,90 @@
+"""Gathering the evidence for an answer: its refits, the group of every row, and the test of separation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blindtune.contracts import Fits, all_in_order
+from blindtune.modes.cluster import tasks
+from blindtune.modes.cluster.answer import Answer, Dataset, Fit, Part, label_rows
+from blindtune.modes.cluster.findings import Split
+from blindtune.modes.cluster.model import ClusterModel, Placed
+from blindtune.modes.cluster.validation.separation import corrected
+from blindtune.modes.cluster.validation.shuffled_words import are_like_shuffled
+from blindtune.modes.cluster.validation.stability import Stability, stability
+from blindtune.seeds import derive_seed
+
+OTHER_LEVELS_REFITS = 2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    model: ClusterModel
+    placed: Placed
+    """Of all distinct rows."""
+    stability: Stability
+    """Of `cluster`, as the study's own search gave it."""
+    recurrences: list[dict[int, float]]
+    """For each level, by group."""
+    splits: list[Split]
+    like_shuffled: bool
+    """Whether these are texts whose words go together no more than shuffled ones. No valley then counts."""
+
+
+async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> Evidence:
+    (whole, *divisions), tree = answer.parts, answer.tree
+
+    async def refits_of(part: Part, fit: Fit) -> list[np.ndarray]:
+        count = data.settings.refits if part is not whole or fit.trial is winner.trial else OTHER_LEVELS_REFITS
+        further, isolated = part.voters.matrix[part.voters.n_fitted :], part is whole and bool(answer.isolated.groups)
+        arguments = fit.view, fit.recipe, further, data.counts[part.rows], isolated
+        work = (fits.fit(tasks.refit, *arguments, derive_seed(data.seed, "refit", number)) for number in range(count))
+        return [refit.labels for refit in await all_in_order(work)]
+
+    sources = [(part, fit) for part in answer.parts for fit in part.fits]
+    refits = await all_in_order(refits_of(*source) for source in sources)
+    by_level = []
+    for depth, groups in enumerate(tree.groups):
+        measured = [(whole, whole.fits[depth], refits[depth])]
+        measured += [
+            (part, part.fits[0], again) for part, again in zip(divisions, refits[len(whole.fits) :], strict=True)
+        ]
+        by_level.append([stability(groups[part.voters.labels], fit.labels, again) for part, fit, again in measured])
+
+    model = answer.model([found.confidence for found in by_level[tree.level]])
+    placed = await label_rows(fits, model, answer.matrix, data.features.errors)
+    levels = tree.groups[:, placed.leaves]
+    recurrences = [_recurrences(answer, *pair) for pair in zip(tree.groups, by_level, strict=True)]
+    texts, splits = data.features.texts, await _test(fits, data, answer, winner, levels)
+    if like_shuffled := bool(texts and are_like_shuffled(texts, derive_seed(data.seed, "words"))):
+        splits = [split.model_copy(update={"p_raw": 1.0}) for split in splits]
+    return Evidence(model, placed, by_level[tree.level][0], recurrences, corrected(splits), like_shuffled)
+
+
+def _recurrences(answer: Answer, groups: np.ndarray, stabilities: list[Stability]) -> dict[int, float]:
+    """The parts of a split group come back, or not, in the refits of their own search."""
+    found = dict[int, float]()
+    for part, measured in zip(answer.parts, stabilities, strict=True):
+        present = [group for group in np.unique(groups[part.voters.labels]).tolist() if group >= 0]
+        if len(present) > 1 or not part.within:
+            found |= {group: float(measured.recurrence[group]) for group in present}
+    return found
+
+
+async def _test(fits: Fits, data: Dataset, answer: Answer, winner: Fit, levels: np.ndarray) -> list[Split]:
+    """The parts of a split group are tested against each other in the features of their own search."""
+    (whole, *divisions), seed = answer.parts, derive_seed(data.seed, "test")
+    # Of an isolated group's rows outside the sample, every other one draws, and the rest may be held out.
+    drawing = whole.rows[len(data.sampled) :: 2]
+    further = np.setdiff1d(drawing, data.pooled)
+    rows = np.append(data.pooled, further)
+    facts = data.counts[rows], levels[:, rows], ~np.isin(rows, np.append(data.sampled, drawing))
+    arguments = winner.view, data.features.matrix[further], facts, answer.fit.recipe.noise == "field", seed
+    splits = (await fits.compute(tasks.separate_groups, *arguments)).splits
+    for part in divisions:
+        inside = levels[:, part.rows]
+        facts = data.counts[part.rows], inside, np.zeros(len(part.rows), bool)
+        found = await fits.compute(tasks.separate_groups, part.fits[0].view, part.voters.matrix[:0], facts, False, seed)
+        splits = [split for split in splits if not np.isin([split.group, split.other], inside[split.level - 1]).all()]
+        splits += found.splits
+    return sorted(splits, key=lambda split: (split.level, split.group, split.other))

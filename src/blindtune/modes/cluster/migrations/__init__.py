@@ -1,0 +1,1 @@
+"""Studies of earlier formats, in today's shape."""

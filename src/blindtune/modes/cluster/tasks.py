@@ -1,0 +1,99 @@
+"""The work after the search, as it runs in a worker."""
+
+import numpy as np
+
+from blindtune.maps.stored import Map
+from blindtune.model import Params, Value
+from blindtune.models.compiled import compile_for
+from blindtune.models.neighbors import nearest_others, neighbors_among
+from blindtune.models.preprocess import prepared
+from blindtune.models.umap import fit_umap
+from blindtune.modes.cluster.findings import Split
+from blindtune.modes.cluster.fitting.groups import fit_sample
+from blindtune.modes.cluster.fitting.isolated import isolated_groups, with_isolated
+from blindtune.modes.cluster.fitting.noise import NEAREST
+from blindtune.modes.cluster.model import ClusterModel, Placed
+from blindtune.modes.cluster.search.rows import Context, View, pool_of, rows_of, table
+from blindtune.modes.cluster.search.space import Recipe
+from blindtune.modes.cluster.validation.observations import observe
+from blindtune.modes.cluster.validation.separation import separate
+
+REFIT_SHARE = 0.95
+"""A refit sees this share of the rows, as a later version of the table might have."""
+
+
+class Labels(Value):
+    labels: np.ndarray
+
+
+class Graph(Value):
+    neighbors: np.ndarray
+    distances: np.ndarray
+
+
+class Isolated(Value):
+    groups: list[np.ndarray]
+    distances: np.ndarray
+    """Of the voters, which now include rows of these groups, from their nearest others."""
+    nearest_sampled: np.ndarray
+    """For each voter."""
+
+
+class Splits(Value):
+    splits: list[Split]
+
+
+def neighbor_graph(context: Context, view: View) -> Graph:
+    neighbors, distances = rows_of(context, view).graph
+    return Graph(neighbors=neighbors, distances=distances)
+
+
+def find_isolated(
+    context: Context, view: View, matrix: np.ndarray, counts: np.ndarray, sampled: np.ndarray, labels: np.ndarray
+) -> Isolated:
+    rows = rows_of(context, view)
+    if not (groups := isolated_groups(matrix, counts, sampled, labels, rows.preparation, context.metric)):
+        return Isolated(groups=[], distances=rows.graph[1], nearest_sampled=np.arange(len(sampled)))
+    points = prepared(rows.preparation, matrix[with_isolated(sampled, labels, groups)[0]])
+    nearest = neighbors_among(points, rows.points, 1, context.metric)[0][:, 0]
+    return Isolated(
+        groups=groups, distances=nearest_others(points, NEAREST, context.metric)[1], nearest_sampled=nearest
+    )
+
+
+def refit(
+    context: Context, view: View, recipe: Recipe, further: np.ndarray, counts: np.ndarray, isolated: bool, seed: int
+) -> Labels:
+    """What reproduce.py does on shuffled rows, some of them gone. Labels the sampled rows, and then the `further`."""
+    pool, sampled = pool_of(context, view.sample)
+    fitted = np.random.default_rng(seed).permutation(len(pool))[: min(round(REFIT_SHARE * len(pool)), len(sampled))]
+    voters = np.append(sampled, len(pool) + np.arange(len(further)))
+    order = np.append(fitted, np.setdiff1d(voters, fitted))
+    labels, all_counts = np.empty(len(pool) + len(further), np.int32), np.ones(len(pool) + len(further), int)
+    all_counts[voters] = counts
+    settings = recipe.settings(context.estimator) | {"sample_rows": len(fitted), "isolated": isolated}
+    compile_for(len(fitted), recipe.umap)
+    labels[order] = fit_sample(np.vstack([pool[order[order < len(pool)]], further]), all_counts[order], settings, seed)
+    return Labels(labels=labels[voters])
+
+
+def predict(context: Context, model: ClusterModel, rows: np.ndarray, errors: np.ndarray | None, seed: int) -> Placed:
+    return model.predict_within_errors(rows, errors, seed)
+
+
+def separate_groups(
+    context: Context, view: View, further: np.ndarray, rows: tuple[np.ndarray, ...], has_background: bool, seed: int
+) -> Splits:
+    """On the rows of the pool, and then the `further`. `rows` holds their counts, levels, and which were unsearched."""
+    (counts, levels, unsearched), rng = rows, np.random.default_rng(seed)
+    pool = table(context, view.sample, view.null).matrix if view.null else pool_of(context, view.sample)[0]
+    assert pool is not None
+    matrix = np.vstack([pool, further])[: len(counts)]
+    observed = observe(matrix, counts, view.preparation, view.sample.n_measures, context.metric, rng)
+    return Splits(splits=separate(observed, levels, unsearched, has_background, rng))
+
+
+def flat_map(context: Context, view: View, further: np.ndarray, settings: Params, seed: int) -> Map:
+    """Two dimensions for the rows of the pool, and then the `further`."""
+    points = prepared(rows_of(context, view).preparation, np.vstack([context.pool, further]))
+    return Map(map=fit_umap(points, settings, seed))

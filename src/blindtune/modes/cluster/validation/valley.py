@@ -1,0 +1,127 @@
+"""Whether a valley of density parts two groups: Hartigan's dip test along a line that other rows have drawn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+FEWEST_DRAWING = 3
+FEWEST_TESTED = 6
+TABULATED = 1e-5
+"""The smallest p-value in the dip test's table."""
+LANDMARKS = 10
+
+
+@dataclass(frozen=True)
+class Labelled:
+    points: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Valley:
+    p_value: float
+    dip: float
+    first: np.ndarray
+    second: np.ndarray
+    """Where the tested rows of each group lie along the line."""
+
+
+UNTESTED = Valley(1.0, 0.0, np.empty(0), np.empty(0))
+
+
+def dip_test(along: np.ndarray) -> tuple[float, float]:
+    """The dip and its p-value (Hartigan and Hartigan 1985). The null hypothesis is that the values have one peak.
+
+    Beyond the table, the p-value is the Dvoretzky-Kiefer-Wolfowitz bound, as the dip is at most the distance between
+    the sample's distribution function and the true one.
+    """
+    from diptest import diptest
+
+    if len(along) < FEWEST_TESTED:
+        return 0.0, 1.0
+    dip, p_value = diptest(along)
+    return dip, min(max(p_value, TABULATED), max(2 * np.exp(-2 * len(along) * dip**2), 1e-300))
+
+
+def held_out_valley(
+    drawing: Labelled, held_out: Labelled, pair: tuple[int, int], steps: np.ndarray, rng: np.random.Generator
+) -> Valley:
+    """The `drawing` rows give a shrunken linear discriminant, and the `held_out` rows are tested along it.
+
+    Two guards can raise the p-value. The empty space between two values of a rating is no valley, so the rows are
+    blurred by the largest step that one column takes along the line. And two pieces of one cloud may meet at a narrow
+    waist, with other pieces on either side, so the test is repeated with every row that lies near the line.
+    """
+    first, second = (drawing.points[drawing.labels == group] for group in pair)
+    if min(len(first), len(second)) < FEWEST_DRAWING:
+        return UNTESTED
+    line, points, labels = _discriminant(first, second), held_out.points, held_out.labels
+    if points.shape[1] <= 3 and np.quantile(first @ line, 0.9) > np.quantile(second @ line, 0.1):
+        # No line parts rings or moons, but one does near the place where they come closest.
+        centre, radius = _contact(first, second)
+        first, second = (side[np.linalg.norm(side - centre, axis=1) <= radius] for side in (first, second))
+        near = np.linalg.norm(points - centre, axis=1) <= radius
+        line, points, labels = _discriminant(first, second), points[near], labels[near]
+
+    along = points @ line + np.abs(steps @ line).max(initial=0) * rng.uniform(-0.5, 0.5, len(points))
+    sides = _balanced(along[labels == pair[0]], along[labels == pair[1]])
+    dip, p_value = dip_test(tested := np.concatenate(sides))
+    if p_value < 0.5:
+        start, way = first.mean(axis=0), second.mean(axis=0) - first.mean(axis=0)
+
+        def offsets(rows: np.ndarray) -> np.ndarray:
+            return np.linalg.norm(rows - start - np.outer((rows - start) @ line / (way @ line + 1e-300), way), axis=1)
+
+        beside = ~np.isin(labels, pair) & (along >= tested.min()) & (along <= tested.max())
+        in_tube = offsets(points[beside]) <= min(np.median(offsets(first)), np.median(offsets(second)))
+        p_value = max(p_value, dip_test(np.append(tested, along[beside][in_tube]))[1])
+    return Valley(p_value, dip, *sides)
+
+
+def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng: np.random.Generator) -> float:
+    """The guard for folded sheets, whose shadow on a straight line has valleys although they have none.
+
+    Distances are taken along the graph of neighbours. The difference of the squared distances from the two groups is
+    then the place on a line across the unfolded sheet, as in Isomap. Groups that no path joins need no guard.
+    """
+    from scipy.sparse.csgraph import dijkstra
+
+    first, second = (np.flatnonzero(labels == group) for group in pair)
+    squares = dijkstra(graph, False, np.append(rng.choice(first, LANDMARKS), rng.choice(second, LANDMARKS))) ** 2
+    if np.isinf(squares[:, np.append(first, second)]).any():
+        return 0.0
+    along = [
+        squares[:LANDMARKS, rows].mean(axis=0) - squares[LANDMARKS:, rows].mean(axis=0) for rows in (first, second)
+    ]
+    return dip_test(np.concatenate(_balanced(*along)))[1]
+
+
+def _balanced(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A large group would drown a small one's peak. It keeps the rows nearest the border, twice as many as that has.
+
+    A stretch of one peak still has one peak.
+    """
+    most = 2 * min(len(first), len(second))
+    return np.sort(first)[max(len(first) - most, 0) :], np.sort(second)[:most]
+
+
+def _discriminant(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Fisher's direction from the first group to the second, with the covariance shrunk as by Ledoit and Wolf."""
+    from sklearn.covariance import ledoit_wolf_shrinkage, shrunk_covariance
+
+    within = np.vstack([first - first.mean(axis=0), second - second.mean(axis=0)])
+    shrinkage = np.clip(ledoit_wolf_shrinkage(within, assume_centered=True), 1e-3, 1)
+    covariance = shrunk_covariance(within.T @ within / len(within), shrinkage) + 1e-12 * np.eye(within.shape[1])
+    line = np.linalg.solve(covariance, second.mean(axis=0) - first.mean(axis=0))
+    return line / (np.linalg.norm(line) + 1e-300)
+
+
+def _contact(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
+    """A ball around the place where the groups come closest, which holds a sixth of each."""
+    from scipy.spatial.distance import cdist
+
+    one, other = np.unravel_index(cdist(first, second).argmin(), (len(first), len(second)))
+    centre = (first[one] + second[other]) / 2
+    away = (np.sort(np.linalg.norm(side - centre, axis=1)) for side in (first, second))
+    return centre, max(side[max(len(side) // 6, FEWEST_DRAWING - 1)] for side in away)
