@@ -57,7 +57,7 @@ def overhead(scratch):
 
 
 def jobs(scratch):
-    run = write_study(scratch / "jobs", COMPUTE, n_trials=60)
+    run = write_study(scratch / "jobs", COMPUTE, n_trials=60, sampler="random")
     one, two = (seconds(run, str(count), "--jobs", count) for count in (1, 2))
     print(f"60 runs that compute for a second: {one:.1f} s with one job, {two:.1f} s with two: {one / two:.2f} times")
 

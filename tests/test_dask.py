@@ -100,3 +100,17 @@ def test_a_killed_run_leaves_no_program_on_the_cluster(tmp_path, cluster):
     study.kill()
     study.communicate()
     wait_for(lambda: is_gone(int((tmp_path / "pid").read_text())))
+
+
+def test_a_closure_is_tuned_on_the_cluster_as_it_is_here(tmp_path, cluster, no_figures):
+    def tune(name, top=0.3, **options):
+        return blindtune.tune(
+            lambda x, seed: seed % 7 * x / 99 - abs(x - top),
+            {"x": (0.0, 1.0)},
+            max_runs=26,
+            out=tmp_path / name,
+            **options,
+        )
+
+    cluster.add_worker()
+    assert blindtune.compare(tune("there", scheduler=cluster.address).path, tune("here").path) is None

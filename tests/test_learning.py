@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 from simulated import UNIT, noise
 
+import blindtune
 from blindtune.api.running import plan
 from blindtune.config.loader import parse_space
 from blindtune.errors import FitFailed, InputError
@@ -134,3 +135,9 @@ def test_racing_for_a_front_keeps_its_points(tmp_path):
 
     assert front("optuna_pareto", True) == (front("optuna_pareto", False)[0], {"ok", "pruned"})
     assert front("sobol", True)[0] != front("sobol", False)[0]
+
+
+def test_a_limit_below_what_a_finished_study_has_spent_costs_it_nothing(tmp_path, inline, no_figures):
+    run = pipeline(tmp_path, "report(m=x + len(data.read_text()) / 1e3)", folds={"mode": "subsets"}, n_trials=3)
+    study = blindtune.run(run)
+    assert study.summary["lead"] and blindtune.resume(study.path, max_runs=9).summary == study.summary

@@ -44,7 +44,7 @@ def test_a_closure_is_tuned_within_its_budget_to_the_same_bytes_under_any_jobs(t
     reason, log = failed["error"].split("; see ")
     assert reason == "ValueError: too far" and "in loss" in (study.path / log).read_text()
 
-    assert "stays at 50" in cli("resume", study.path, "--max-runs", 55).stderr
+    assert "keeps its limits" in cli("resume", study.path, "--max-runs", 55).stderr
     assert len(blindtune.resume(study.path, max_runs=90).trials) > len(study.trials)
     assert 70 < len(calls.read_text()) <= 90
     with pytest.raises(InputError, match="centre, which loss uses, changed"):

@@ -65,7 +65,8 @@ def _outline(value: Any, seen: dict[int, object]) -> object:
         return repr(value)
     if id(value) in seen:
         return "seen before"
-    seen[id(value)] = value
+    if not isinstance(value, tuple | frozenset | CodeType):  # Python shares equal constants or not, as it likes
+        seen[id(value)] = value
     if (parts := _parts(value)) is not None:
         return [_outline(part, seen) for part in parts]
     if isinstance(value, ModuleType | FunctionType | type):

@@ -22,9 +22,9 @@ def without_loss(plan: Plan, stored: Record, exact_trials: bool, say: Say) -> Pl
     asked, had = plan.record.max_runs, stored.max_runs
     if asked is None or asked == had or (stored.status != "complete" and not stored.closing_runs):
         return plan.with_limits(n_trials, asked or had)
-    if had and asked <= had + stored.closing_runs:
-        least = had + stored.closing_runs + 1
-        say(f"The limit stays at {had} runs. More trials need a new final test, and so --max-runs {least} or more.")
+    least = (had or len(list(plan.folder.fits.folder.glob("*.npz")))) + stored.closing_runs + 1
+    if asked < least:
+        say(f"The study keeps its limits. More trials need a new final test, and so --max-runs {least} or more.")
         return plan.with_limits(stored.n_trials, had)
     return plan.with_limits(n_trials, asked)
 
@@ -45,7 +45,7 @@ def taken_up(new: Record, stored: Record, retry_failed: bool) -> Record:
         open_points=stored.open_points,
         retries=stored.retries + retry,
         kept=kept,
-        spent_runs=stored.spent_runs + (stored.closing_runs if goes_on else 0),
+        spent_runs=stored.spent_runs + (stored.closing_runs if goes_on and new.max_runs else 0),
         closing_runs=0 if goes_on else stored.closing_runs,
     )
 

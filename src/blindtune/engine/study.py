@@ -86,7 +86,7 @@ class Engine:
         ranked = self._target.objective.ranked(trials)
         best = ranked[0].trial_id if ranked else None
         record = replace(self._record, stop_reason=stop_reason, trials=trials, best_trial_id=best, open_points=points)
-        if self.run_budget and self._runs_in_search is not None:
+        if self._target.fewest_runs and self._runs_in_search is not None:
             record.closing_runs = max(record.closing_runs, self.runs_done - self._runs_in_search)
         return record
 

@@ -83,7 +83,7 @@ class Record:
     """The target's."""
     revisions: Revisions = field(default_factory=Revisions)
     closing_runs: int = 0
-    """Under a budget of runs, those that were made after the search."""
+    """The runs of a program that were made after the search."""
     spent_runs: int = 0
     """The closing runs from before the study was extended, which its budget has to cover too."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -34,7 +35,9 @@ class Chooser:
             with one_thread():
                 ranked, rival = self._standings(search.trials)
             if not (trial := self._next_to_repeat(ranked, rival, runs)):
-                return next(filter(self._scorer.is_complete, ranked), ranked[0] if ranked else None)
+                # Trial 0 has had all its runs from the start, which must not put it ahead of a better trial.
+                ahead = takewhile(lambda trial: trial.trial_id != 0, ranked)
+                return next(filter(self._scorer.is_complete, ahead), ranked[0] if ranked else None)
             runs -= self._scorer.runs_to_repeat(trial)
             await search.measure_again(trial.trial_id, self._scorer.repeat(fits, trial))
 
