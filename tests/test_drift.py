@@ -53,7 +53,7 @@ def test_a_trifle_is_no_drift_however_large_the_table(drifted):
         ("income", lambda cells: cells / 1_000, ", now 3"),
         ("spending", lambda cells: cells * 0.4, ", now 1"),
         ("spending", lambda cells: cells.mask(cells.index % 2 == 0), "empty in 5% of rows, now 5"),
-        ("plan", lambda cells: cells.replace("pro", "max"), "other values in 0% of rows, now 3"),
+        ("plan", lambda cells: cells.replace("pro", "max"), "other values (such as max) in 0% of rows, now 3"),
         ("joined", lambda cells: cells + pd.Timedelta(days=730), ", now 2023-"),
     ],
 )

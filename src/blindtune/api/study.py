@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+    from blindtune.new_rows.drift import Drift
+
 
 @dataclass(eq=False)
 class Study:
@@ -124,17 +126,14 @@ class Study:
 
         `say` hears of categories that the study did not have, and of a verdict that was unclear.
         """
-        from blindtune.api.handing import indexed
-        from blindtune.tables.keeping import pandas_index
+        return self._apply(table, settings, say)[0]
 
-        predictor = mode_named(self.record.mode).predictor
-        if predictor is None:
-            raise InputError(f"{self.path} is a study in {self.record.mode} mode, which cannot place new rows.")
-        self._require_finished(self.record.mode)
-        placed = resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {}, say)
-        if isinstance(table, str | os.PathLike):
-            return placed
-        return indexed(placed.to_pandas(), pandas_index(table), self._has_id)
+    def apply_with_drift(
+        self, table: Any, settings: Json | None = None, say: Callable[[str], None] = warnings.warn
+    ) -> "tuple[Any, Drift | None]":
+        """What `apply` gives, and how the table differs from the study's; None if an earlier release made the study."""
+        placed, measure_drift = self._apply(table, settings, say)
+        return placed, measure_drift and measure_drift()
 
     def revise(
         self,
@@ -223,6 +222,19 @@ class Study:
     @property
     def _has_id(self) -> bool:
         return bool(self.record.settings["data"].get("id"))
+
+    def _apply(self, table: Any, settings: Json | None, say: Callable[[str], None]) -> tuple[Any, Any]:
+        from blindtune.api.handing import indexed
+        from blindtune.tables.keeping import pandas_index
+
+        predictor = mode_named(self.record.mode).predictor
+        if predictor is None:
+            raise InputError(f"{self.path} is a study in {self.record.mode} mode, which cannot place new rows.")
+        self._require_finished(self.record.mode)
+        placed, measure_drift = resolve_name(predictor)(StudyFolder(self.path), self.record, table, settings or {}, say)
+        if not isinstance(table, str | os.PathLike):
+            placed = indexed(placed.to_pandas(), pandas_index(table), self._has_id)
+        return placed, measure_drift
 
     def _index(self) -> "pd.Index | None":
         from blindtune.tables.keeping import load_index

@@ -21,7 +21,7 @@ Examples:
   blindtune resume results/table             finish after a crash
 
 \b
-Exit codes: 0 done; 1 no usable trial, or a difference; 2 bad input;
+Exit codes: 0 done; 1 no usable trial, a difference, or drift; 2 bad input;
 75 unfinished, try again; 130 and 143 interrupted."""
 RUN_EXAMPLES = """\b
 Examples:
@@ -221,13 +221,22 @@ def apply(
         Path | None, typer.Option(metavar="FILE", help="A new .csv or .parquet file. Default: stdout.")
     ] = None,
     sets: Sets = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Write the result, but exit 1 if the table has drifted.")
+    ] = False,
 ) -> None:
-    """Place new rows into a finished cluster study's groups."""
+    """Place new rows into a finished cluster study's groups, and say how they differ from the study's."""
     from blindtune.api.study import open_study
+    from blindtune.new_rows.summary import drift_lines
     from blindtune.tables.writing import csv_blocks, write_table
 
     _refuse_existing(out)
-    placed = open_study(folder).apply(table, _settings(sets), say)
+    placed, drift = open_study(folder).apply_with_drift(table, _settings(sets), say)
+    if strict and drift is None:
+        raise InputError(
+            f"--strict: an earlier release made {folder}, and kept nothing to compare a new table with. "
+            "Run the study again with --fresh, or leave out --strict."
+        )
     if out:
         write_table(out, placed)
     else:
@@ -235,6 +244,9 @@ def apply(
             typer.echo(block, nl=False)
     groups = placed["cluster"].to_pylist()
     say(f"Rows: {len(groups):,}. Noise: {groups.count(-1):,}. With too few values: {groups.count(None):,}.")
+    if drift:
+        say("\n".join(drift_lines(drift)))
+        raise typer.Exit(int(strict and drift.drifted))
 
 
 @app.command(epilog=REVISE_EXAMPLES)

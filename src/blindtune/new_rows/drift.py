@@ -118,7 +118,8 @@ def _change_of_levels(column: Column, then: ColumnProfile, now: ColumnProfile, a
     counts = np.array(then.counts), np.array(now.counts)
     before, after = map(shares, counts)
     level = int((after - before).argmax())
-    text = f"{[*column.levels, 'other values'][level]} in {before[level]:.0%} of rows, now {after[level]:.0%}"
+    names = [*column.levels, f"other values (such as {', '.join(now.other_values)})"]
+    text = f"{names[level]} in {before[level]:.0%} of rows, now {after[level]:.0%}"
     return ColumnChange(column.name, float(np.abs(after - before).sum() / 2), text, shares_drifted(*counts, alpha))
 
 

@@ -87,10 +87,3 @@ class NoveltyScale:
 def confidence_factor(novelty: np.ndarray) -> np.ndarray:
     """1 for a typical row, and falling to 0 where a row becomes novel."""
     return np.interp(novelty, [TYPICAL, NOVEL], [1, 0])
-
-
-def row_hashes(matrix: np.ndarray) -> np.ndarray:
-    """64 bits for each row, by which a study knows its own rows again."""
-    import pandas as pd
-
-    return pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False).to_numpy()

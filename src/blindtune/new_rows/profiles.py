@@ -1,10 +1,13 @@
 """What is kept of a table in order to compare another with it: shares and quantiles, but no row."""
 
+from collections import Counter
+
 import numpy as np
 
+from blindtune.features.cells import as_words
 from blindtune.features.columns import Column
 from blindtune.model import Value
-from blindtune.new_rows.values import column_values
+from blindtune.new_rows.values import cells_of, column_values
 from blindtune.tables.numbers import Numbers
 from blindtune.tables.table import Table
 
@@ -20,22 +23,27 @@ class ColumnProfile(Value):
     """Of a number, a flag or a date."""
     counts: list[int] = []
     """Of each of a category's levels, and last of all its other values together."""
+    other_values: list[str] = []
+    """The most common of those."""
 
 
 def profile_columns(columns: list[Column], table: Table, rows: np.ndarray) -> dict[str, ColumnProfile]:
     numbers, sampled = Numbers(table), random_rows(rows, PROFILED_ROWS)
-    return {column.name: _profile(column, column_values(column, numbers, sampled)) for column in columns}
+    return {column.name: _profile(column, numbers, sampled) for column in columns}
 
 
 def random_rows(rows: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, min(most, len(rows)), replace=False))
 
 
-def _profile(column: Column, values: np.ndarray) -> ColumnProfile:
+def _profile(column: Column, numbers: Numbers, rows: np.ndarray) -> ColumnProfile:
+    values = column_values(column, numbers, rows)
     known = values[~np.isnan(values)]
     filled, empty = len(known), len(values) - len(known)
     if column.kind == "category":
         counts = np.bincount(known.astype(int), minlength=len(column.levels) + 1)
-        return ColumnProfile(filled=filled, empty=empty, counts=counts.tolist())
+        others = cells_of(column, numbers.table).take(rows[values == len(column.levels)])
+        common = [word for word, _ in Counter(as_words(others).to_pylist()).most_common(3)]
+        return ColumnProfile(filled=filled, empty=empty, counts=counts.tolist(), other_values=common)
     quantiles = np.quantile(known, QUANTILES, method="inverted_cdf").tolist() if filled else []
     return ColumnProfile(filled=filled, empty=empty, quantiles=quantiles)

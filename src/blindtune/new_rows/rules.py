@@ -128,10 +128,13 @@ class Learner:
         return [(int(groups[node]), path) for node, path in self._nodes(tree, rows, is_pure) if is_pure[node]]
 
     def agreement(self, leaves: list[tuple[int, Conditions]], rows: np.ndarray) -> float:
+        """Among the rows that the study or the tree puts in a group, since a large background would flatter it."""
         found = np.full(len(rows), -1)
         for group, conditions in leaves:
             found[_meet(conditions, rows)] = group
-        return round(float(np.average(found == self.groups[rows], weights=self.weights[rows])), 3)
+        groups = self.groups[rows]
+        weights = self.weights[rows] * ((found >= 0) | (groups >= 0))
+        return round(float(weights[found == groups].sum() / (weights.sum() or 1)), 3)
 
     def _precision_and_recall(
         self, conditions: Conditions, wanted: np.ndarray, rows: np.ndarray
@@ -191,7 +194,7 @@ def _sql(conditions: Conditions) -> str:
     return " AND ".join(variable.sql(interval) for variable, interval in conditions.items()) or "1 = 1"
 
 
-def _case(leaves: list[tuple[int, Conditions]], agreement: float) -> str | None:
-    grouped = sorted((leaf for leaf in leaves if leaf[0] >= 0), key=lambda leaf: leaf[0])
-    lines = "".join(f"  WHEN {_sql(conditions)} THEN {group}\n" for group, conditions in grouped)
-    return f"{HEADER.format(agreement=agreement)}CASE\n{lines}  ELSE -1\nEND\n" if grouped else None
+def _case(leaves: list[tuple[int, Conditions]], agreement: float) -> str:
+    in_order = sorted(leaves, key=lambda leaf: leaf[0])
+    lines = "".join(f"  WHEN {_sql(conditions)} THEN {group}\n" for group, conditions in in_order)
+    return f"{HEADER.format(agreement=agreement)}CASE\n{lines}  ELSE -1\nEND\n"

@@ -6,6 +6,7 @@ import numpy as np
 
 from blindtune.features.describing import Description
 from blindtune.model import Value
+from blindtune.new_rows.rules import Rule
 from blindtune.reporting.group_summary import GroupSummary
 
 Verdict = Literal["groups", "unclear", "none"]
@@ -45,6 +46,8 @@ class Group(Value):
     """For its separation from its nearest neighbour, allowing for every test."""
     recurrence: float | None
     description: Description
+    rule: Rule | None = None
+    """Only the groups of `cluster` have one, and only where a short one is faithful."""
 
 
 class Level(Value):
@@ -108,6 +111,8 @@ class Findings(Value):
     classes: Classes | None = None
     hints: HintReview | None = None
     edits: list[str] = []
+    rules_agreement: float | None = None
+    """Of rules.sql with `cluster`, on held-out rows. None where no rules were sought."""
     sampled_rows: int
     distinct_rows: int
     unsearched_rows: int = 0

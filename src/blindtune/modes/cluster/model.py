@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,8 +10,9 @@ from threadpoolctl import threadpool_limits
 from blindtune.features.counts import Genes
 from blindtune.maps.placing import ANCHORS
 from blindtune.model import Value
+from blindtune.models.neighbors import Neighbors, nearest_others
 from blindtune.models.preprocess import prepared
-from blindtune.modes.cluster.fitting.voting import nearest_voters, weighted_vote
+from blindtune.modes.cluster.fitting.voting import VOTERS, nearest_voters, weighted_vote
 from blindtune.modes.cluster.search.rows import Prepared, Sample, prepare
 from blindtune.tables.table import Table
 
@@ -27,7 +29,7 @@ class Placed(Value):
     """Each row's nearest voters."""
 
     @classmethod
-    def joined(cls, blocks: Iterable["Placed"]) -> "Placed":
+    def joined(cls, blocks: Iterable[Self]) -> Self:
         parts = list(blocks)
         return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in cls.model_fields})
 
@@ -60,10 +62,16 @@ class Voters(Value):
             )
         return fitted, np.vstack([fitted.points, *further])
 
-    def vote(self, matrix: np.ndarray, cluster: np.ndarray, metric: str) -> Placed:
-        """A row's confidence is that of its voters, counting only those in its group. `cluster` groups the leaves."""
+    def nearest(self, matrix: np.ndarray, metric: str) -> Neighbors:
         fitted, points = self._fitted
-        voters = nearest_voters(prepared(fitted.preparation, matrix[:, self.columns]), points, metric)
+        return nearest_voters(prepared(fitted.preparation, matrix[:, self.columns]), points, metric)
+
+    def nearest_others(self, metric: str) -> Neighbors:
+        """Those that would vote on each voter, if it were new."""
+        return nearest_others(self._fitted[1], VOTERS, metric)
+
+    def vote(self, voters: Neighbors, cluster: np.ndarray) -> Placed:
+        """A row's confidence is that of its voters, counting only those in its group. `cluster` groups the leaves."""
         leaves, weights = weighted_vote(voters, self.labels, self.reach)
         backing = weights * (cluster[self.labels[voters[0]]] == cluster[leaves][:, None])
         confidence = (backing * self.confidence[voters[0]]).sum(axis=1).astype(np.float32)
@@ -101,18 +109,21 @@ class ClusterModel(Value):
             further = [division.genes.encode(table) for division in self.divisions if division.genes]
         return np.hstack([encoded, *further]) if further else encoded
 
-    def predict(self, matrix: np.ndarray) -> Placed:
-        placed = self.voters.vote(matrix, self.cluster, self.metric)
+    def predict(self, matrix: np.ndarray, voters: Neighbors | None = None) -> Placed:
+        """`voters` spares the search for each row's nearest, where the caller has made it."""
+        placed = self.voters.vote(voters or self.voters.nearest(matrix, self.metric), self.cluster)
         for division in self.divisions:
             if len(rows := np.flatnonzero(np.isin(placed.leaves, division.leaves))):
-                within = division.voters.vote(matrix[rows], self.cluster, self.metric)
+                within = division.voters.vote(division.voters.nearest(matrix[rows], self.metric), self.cluster)
                 placed.leaves[rows] = within.leaves
                 placed.confidence[rows] *= within.confidence
         return placed
 
-    def predict_within_errors(self, matrix: np.ndarray, errors: np.ndarray | None, seed: int) -> Placed:
+    def predict_within_errors(
+        self, matrix: np.ndarray, errors: np.ndarray | None, seed: int, voters: Neighbors | None = None
+    ) -> Placed:
         """With `errors`, the confidence is the share of draws within them that keep the row in its group."""
-        placed = self.predict(matrix)
+        placed = self.predict(matrix, voters)
         if errors is None:
             return placed
         groups = self.cluster[placed.leaves]

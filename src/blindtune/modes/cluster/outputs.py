@@ -27,12 +27,15 @@ from blindtune.modes.cluster.model import MODEL, ClusterModel
 from blindtune.modes.cluster.report.headline import headline
 from blindtune.modes.cluster.reproduce import reproduce_script
 from blindtune.modes.cluster.validation.separation import group_p_values
+from blindtune.new_rows.baseline import BASELINE, Baseline
+from blindtune.new_rows.rules import Rules, find_rules
 from blindtune.reporting.group_summary import summarise_groups
 from blindtune.reporting.results import edits_text
 from blindtune.store.folder import ENCODER, FIGURE_DATA
 
 MOST_CLASSES = 1_000
 WINNERS_MAP = "winner"
+RULE_COLUMNS = ("rule", "rule_precision", "rule_recall")
 SPLIT_COLUMNS = ("level", "group", "other", "rows", "statistic", "p_raw", "p_value")
 
 
@@ -86,12 +89,14 @@ class Results:
                 FITTED_ROWS: FittedRows(X=maps.prepared, rows=features.first_rows[sampled]),
                 MODEL: self._model.model_copy(update={"names": [group.name for group in descriptions]}),
                 ENCODER: features.encoder,
+                BASELINE: Baseline.of(features, cluster),
                 f"_state/fits/{WINNERS_MAP}.npz": Map(map=maps.clustered),
             },
             texts={
                 "reproduce.py": reproduce_script(self.data, self.answer, estimator),
                 "map.html": map_page(features, flat, self._legend(findings), self.study_name),
             }
+            | ({"rules.sql": self._rules.sql} if self._rules and self._rules.sql else {})
             | ({"edits.toml": self._edits_text} if self.edits else {}),
         )
 
@@ -128,6 +133,10 @@ class Results:
             ]
             for depth, (labels, parents) in enumerate(zip(self._levels, self._parents, strict=True))
         ]
+
+    @cached_property
+    def _rules(self) -> Rules | None:
+        return find_rules(self.data.features, self._levels[self._model.level])
 
     @cached_property
     def _placement(self) -> Rows:
@@ -203,6 +212,7 @@ class Results:
             classes=self._against_classes(cluster),
             hints=self.hints,
             edits=list(map(str, self.edits)),
+            rules_agreement=self._rules.agreement if self._rules else None,
             sampled_rows=len(self.data.sampled),
             distinct_rows=len(features.matrix),
             unsearched_rows=len(self.data.pooled) - len(self.data.sampled),
@@ -223,6 +233,7 @@ class Results:
                 p_value=p_values.get(number),
                 recurrence=self.evidence.recurrences[depth].get(number),
                 description=description.model_copy(update={"examples": []}),
+                rule=self._rules.short.get(number) if self._rules and depth == self._model.level else None,
             )
             for number, description in enumerate(self._descriptions[depth])
         ]
@@ -261,11 +272,12 @@ def _groups_table(levels: Sequence[Level]) -> pa.Table:
             group.size,
             *map(_rounded, (group.p_value, group.recurrence)),
             group.description.name,
+            *((group.rule.condition, group.rule.precision, group.rule.recall) if group.rule else [None] * 3),
         )
         for depth, level in enumerate(levels, 1)
         for number, group in level.numbered.items()
     ]
-    return _table(("level", "group", "parent", "size", "p_value", "recurrence", "name"), rows)
+    return _table(("level", "group", "parent", "size", "p_value", "recurrence", "name", *RULE_COLUMNS), rows)
 
 
 def _markers_table(levels: Sequence[Level]) -> pa.Table:

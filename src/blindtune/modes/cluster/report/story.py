@@ -10,6 +10,7 @@ from blindtune.modes.cluster.findings import Drawn, Findings, Group
 from blindtune.modes.cluster.report import figures
 from blindtune.modes.cluster.report.headline import count_separated, headline, is_separated, p_text
 from blindtune.modes.cluster.report.methods import CITATIONS, fit_in_words, method_paragraph
+from blindtune.modes.cluster.report.rules import rule_blocks
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.reporting.document import Block, Bullets, Code, Grid, Heading, Link, Picture
 from blindtune.reporting.group_figures import group_pictures
@@ -148,6 +149,7 @@ class ClusterStory(Story):
             caption += " Grey rows are in no group." if found.groups else " Such a map shows clumps in any table."
             yield Picture("map", caption, partial(figures.group_map, drawn, self._names))
             yield from group_pictures(drawn.summary, self._names) if drawn.summary else ()
+        yield from rule_blocks(found, LISTED_GROUPS)
         if found.splits:
             yield from self._tests()
         if len(found.levels) > 1:
