@@ -78,6 +78,7 @@ def test_a_cluster_study_keeps_its_labels_and_places_new_rows_as_it_did():
         blindtune.open_study("cluster").labels().cluster.tolist() == pd.read_csv("cluster/labels.csv").cluster.tolist()
     )
     assert cli("apply", "cluster", "new.csv").stdout == Path("expected/placed.csv").read_text()
+    assert "an earlier release" in cli("apply", "cluster", "new.csv", "--strict", expect=2).stderr
 
 
 @pytest.mark.parametrize("mode", MODES[2:])
