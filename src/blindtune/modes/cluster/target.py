@@ -75,7 +75,7 @@ class ClusterTarget(MapTarget):
 
         searched = self.space.parameters.get("preparation")
         self._problem = Problem(
-            Sample(digest(pooled, sampled), self.features.n_measures),
+            Sample(digest(matrix[sampled]), self.features.n_measures),
             (len(sampled), matrix.shape[1]),
             searched.options if searched else [self.preparation],
             partial(self._recipe, self.features.n_measures, len(matrix), bool(self._estimator)),

@@ -15,6 +15,8 @@ FARTHEST_ROWS = 2_000
 LANDMARKS = 1_000
 """The sampled rows from which that is measured. The fifth nearest counts, so that a few of the group's own do not."""
 MOAT = 1.25
+WHOLE = 0.85
+"""A set that holds this share of its group is that group, less some outliers."""
 KEPT_ROWS = 200
 """The most rows of an isolated group that join the fitted rows, to vote on others."""
 
@@ -22,7 +24,7 @@ KEPT_ROWS = 200
 def isolated_groups(
     matrix: np.ndarray, counts: np.ndarray, sampled: np.ndarray, labels: np.ndarray, preparation: Any, metric: str
 ) -> list[np.ndarray]:
-    """The rows of each set that lies apart, and is only a small part of the group that it was given.
+    """The rows of each set that lies apart, and is only a part of the group that it was given.
 
     A set lies apart if its rows' ten nearest neighbours are all its own, and the table has hardly a row in a moat
     around it. So does one row that is repeated as often as a group has rows, and is far from all others.
@@ -37,7 +39,7 @@ def isolated_groups(
     for members in [*_closed_sets(neighbors), *repeated]:
         in_sample = members[members < len(sampled)]
         host = np.bincount(labels[in_sample] + 1, minlength=1).argmax()
-        if host and 2 * len(in_sample) >= np.sum(labels == host - 1):
+        if host and len(in_sample) >= WHOLE * np.sum(labels == host - 1):
             continue
         if len(members) == 1 or _has_moat(points[members], matrix, preparation):
             found.append(rows[members])
