@@ -62,7 +62,7 @@ class Plan:
             f"Sampler: {self.config.run.optimize.sampler}, up to {self.n_trials} trials; jobs: {self.jobs}",
             f"Objective: {'maximise' if objective.maximize else 'minimise'} ({objective.combine}) {terms}",
             "Space:",
-            *(f"  {name}: {own.summary()}" for name, own in self.target.space.parameters.items()),
+            *(f"  {name}: {parameter.summary()}" for name, parameter in self.target.space.parameters.items()),
             self._cost(),
         ]
 

@@ -21,7 +21,7 @@ def _space(record: Record) -> Space:
 
 
 def tuned(record: Record) -> list[str]:
-    return [name for name, own in _space(record).parameters.items() if own.count > 1]
+    return [name for name, parameter in _space(record).parameters.items() if parameter.count > 1]
 
 
 def _study(record: Record, trials: Sequence[Trial], storage: Any = None) -> Any:

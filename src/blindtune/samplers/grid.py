@@ -22,9 +22,11 @@ class Grid(Sampler):
             "Use larger steps, or another sampler."
         )
         parameters = self.space.parameters
-        if any(own.stride and not own.log and own.count > MAX_GRID for own in parameters.values()):
+        if any(
+            parameter.stride and not parameter.log and parameter.count > MAX_GRID for parameter in parameters.values()
+        ):
             raise too_large
-        values = {name: own.grid(run.search.grid_points) for name, own in parameters.items()}
+        values = {name: parameter.grid(run.search.grid_points) for name, parameter in parameters.items()}
         values |= {name: [target.defaults[name]] for name in target.swept if name in target.defaults}
         if next(itertools.islice(self.space.points(values), MAX_GRID, None), None) is not None:
             raise too_large

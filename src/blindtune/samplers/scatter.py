@@ -28,8 +28,11 @@ class Random(Sampler):
     def _listing(self) -> Iterator[Params]:
         def points() -> Iterator[Params]:
             parameters = self.space.parameters
-            if all(own.count <= MAX_GRID for own in parameters.values()):
-                values = {name: list(map(own.nth, range(int(own.count)))) for name, own in parameters.items()}
+            if all(parameter.count <= MAX_GRID for parameter in parameters.values()):
+                values = {
+                    name: list(map(parameter.nth, range(int(parameter.count))))
+                    for name, parameter in parameters.items()
+                }
                 yield from self.space.points(values)
 
         return points()

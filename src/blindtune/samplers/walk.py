@@ -77,7 +77,7 @@ class Walk(Sampler):
             for name, axis in self._axes.items()
         }
         if math.prod(map(len, offsets.values())) > LARGEST_PRODUCT:
-            return ({name: steps} for name, own in offsets.items() for steps in own if steps)
+            return ({name: steps} for name, moves in offsets.items() for steps in moves if steps)
         return (dict(zip(offsets, steps, strict=True)) for steps in itertools.product(*offsets.values()))
 
     def _neighbour(self, move: dict[str, int]) -> Params:
@@ -85,14 +85,14 @@ class Walk(Sampler):
         return self.space.nearest(self._centre | moved)
 
     def _shift(self, name: str, steps: int) -> Any:
-        own, value, step = self.space.parameters[name], self._centre[name], self._axes[name].step
-        if own.is_range:
-            return round(value + steps * (step or _default_step(name, own)), 12)
-        index = list(map(identity, own.options)).index(identity(value)) + steps * math.ceil(step or 1)
-        return own.options[min(max(index, 0), len(own.options) - 1)]
+        parameter, value, step = self.space.parameters[name], self._centre[name], self._axes[name].step
+        if parameter.is_range:
+            return round(value + steps * (step or _default_step(name, parameter)), 12)
+        index = list(map(identity, parameter.options)).index(identity(value)) + steps * math.ceil(step or 1)
+        return parameter.options[min(max(index, 0), len(parameter.options) - 1)]
 
     def _default_axes(self) -> dict[str, Axis]:
-        free = [name for name, own in self.space.parameters.items() if own.count > 1]
+        free = [name for name, parameter in self.space.parameters.items() if parameter.count > 1]
         return {name: Axis() for name in [name for name in free if name in DEFAULT_STEPS] or free}
 
     def _check(self) -> None:

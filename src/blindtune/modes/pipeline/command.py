@@ -43,7 +43,7 @@ class Command(ExternalProgram):
         self.base_settings = self._workflow.settings if self._workflow else self._base_config
         self._data = config.path(data) if (data := config.section(Pipeline).data) else None
         # An inactive or unset setting still needs a value where the command names it.
-        self._fallbacks = {name: own.nearest(None) for name, own in space.parameters.items()}
+        self._fallbacks = {name: parameter.nearest(None) for name, parameter in space.parameters.items()}
         self._stated = dict(flatten(self.base_settings)) | dict(flatten(config.section(Pipeline).defaults))
         self._fallbacks |= self._stated
         self._used = set(PLACEHOLDER.findall(json.dumps([self._arguments, list(config.fixed.values())])))
@@ -75,7 +75,9 @@ class Command(ExternalProgram):
             raise config.error("pipeline.data", "{data} and folds need it. Name a table or a par/tim folder.")
         if reduces and "data" not in used:
             raise config.error("pipeline.command", "without {data} a fold would remove nothing. Add it.")
-        unset = [name for name, own in space.parameters.items() if own.count > 1 and name not in self._stated]
+        unset = [
+            name for name, parameter in space.parameters.items() if parameter.count > 1 and name not in self._stated
+        ]
         if guessed := [f"{name} = {_word(self._fallbacks[name])}" for name in unset if f"param.{name}" in used]:
             self.notes.append(f"Trial 0 runs with {listing(guessed)}. Give your own values in pipeline.defaults.")
         unused = [name for name in space.parameters if f"param.{name}" not in used]

@@ -55,7 +55,7 @@ class Inputs:
             self.track(path)
             if _is_shell_script(path):
                 called = _files_named(list(_words(path.read_text(errors="replace"))), [self._base, path.parent])
-                found += [own for own in called if _is_script(own) and not any(map(own.samefile, found))]
+                found += [script for script in called if _is_script(script) and not any(map(script.samefile, found))]
 
     def digests(self) -> Json:
         return {name: file.digest for name, file in self._files.items()} | self.other_digests
@@ -104,7 +104,7 @@ def _files_named(words: Sequence[str], folders: list[Path]) -> list[Path]:
         if before == "cd":
             folders = [*folders, folders[-1] / name]
         # Path.is_file raises on a name that is too long.
-        found += filter(os.path.isfile, (folder / own for folder in folders for own in names))
+        found += filter(os.path.isfile, (folder / spelling for folder in folders for spelling in names))
     return list(dict.fromkeys(found))
 
 

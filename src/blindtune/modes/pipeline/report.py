@@ -12,7 +12,7 @@ from blindtune.modes.pipeline.figures import MOST_PANELS, draw_folds, draw_resid
 from blindtune.modes.pipeline.findings import Drawn, Findings, Lead, Rescore
 from blindtune.modes.pipeline.method import method
 from blindtune.modes.pipeline.spec import Pipeline
-from blindtune.reporting.document import Block, Grid, Heading, Picture, settings_text
+from blindtune.reporting.document import Block, Grid, Heading, Picture, settings_text, shown
 from blindtune.reporting.results import front
 from blindtune.reporting.story import Story
 
@@ -83,7 +83,9 @@ class PipelineStory(Story):
             else f"Best settings found, not proven better: {found}."
         )
         if test.lead is None:
-            yield f"Verdict: unclear. They scored best in the search, but that may be luck: {test.doubt}."
+            against = f", and {START} {shown(self.baseline.score)}" if self.baseline else ""
+            yield f"Verdict: unclear. No test could confirm a gain, because {test.doubt}."
+            yield f"In the search they scored {shown(self.best.score)}{against}. With noise, that may be luck."
             return
         yield self._lead_line(test.lead)
         if test.verdict == "better":
@@ -94,7 +96,7 @@ class PipelineStory(Story):
         else:
             yield "Verdict: unclear. They win only because trial 0 broke a constraint."
         if name := self._main_contributor():
-            yield f"The metric that gains most, by its weight, is {name}."
+            yield f"The largest part of the lead comes from the metric {name}."
 
     def _lead_line(self, lead: Lead) -> str:
         weights = {name: weight for name, weight in self.record.objective.weights.items() if weight}

@@ -56,7 +56,7 @@ class Scorer:
         """Whether a trial starts with one run, and gets the others only if it turns out to be a leader."""
 
     def _part(self, name: str, *purpose: str | int) -> Part:
-        copy = next((f"{FOLD_DATASETS}/{own}" for own in (name, FULL) if own in self._copies.writers), None)
+        copy = next((f"{FOLD_DATASETS}/{folder}" for folder in (name, FULL) if folder in self._copies.writers), None)
         return Part(name, copy, derive_seed(self._config.seed, *purpose))
 
     def fresh(self, number: int) -> Part:

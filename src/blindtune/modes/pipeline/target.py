@@ -68,10 +68,14 @@ class PipelineTarget(Target):
         for name in sorted(stated.keys() - names.keys()):
             raise self._config.error(f"pipeline.defaults.{name}", f"there is no such setting. {suggest(name, names)}")
         base = dict(flatten(self._program.base_settings)) | stated
-        for name, own in names.items():
-            gate_unknown = own.depends_on is not None and own.depends_on not in base and own.depends_on not in point
-            if (own.type == "fixed" or name in base) and (gate_unknown or self.space.is_active(name, point)):
-                point[name] = own.value if own.type == "fixed" else base[name]
+        for name, parameter in names.items():
+            gate_unknown = (
+                parameter.depends_on is not None
+                and parameter.depends_on not in base
+                and parameter.depends_on not in point
+            )
+            if (parameter.type == "fixed" or name in base) and (gate_unknown or self.space.is_active(name, point)):
+                point[name] = parameter.value if parameter.type == "fixed" else base[name]
         return self.space.locate(point)
 
     def _reserve(self, run_budget: int | None) -> Reserve:

@@ -99,8 +99,8 @@ def steadiness(values: Sequence[float]) -> float:
 
 def flag_agreement(rows: np.ndarray, bad: np.ndarray, full_rows: np.ndarray, full_bad: np.ndarray) -> float:
     """Jaccard overlap of the flags on the rows that a fold shares with the full run; 1 if neither has any."""
-    _, own, other = np.intersect1d(rows, full_rows, return_indices=True)
-    if not own.size:
+    _, in_fold, other = np.intersect1d(rows, full_rows, return_indices=True)
+    if not in_fold.size:
         return 0.0
-    either = np.count_nonzero(bad[own] | full_bad[other])
-    return np.count_nonzero(bad[own] & full_bad[other]) / either if either else 1.0
+    either = np.count_nonzero(bad[in_fold] | full_bad[other])
+    return np.count_nonzero(bad[in_fold] & full_bad[other]) / either if either else 1.0

@@ -49,7 +49,7 @@ class QcTable:
         expected = (time, backend, "bad_point", "bad", *columns.bad)
         table = read_table(path, Form(header=True, section="pipeline", expected=expected))
         self._table = replace(table, source=path.name)
-        self._numbers, self._own = Numbers(self._table), columns
+        self._numbers, self._columns = Numbers(self._table), columns
         self._time = self._column(columns.time, time, "mjd")
         self._backend = self._column(columns.backend, backend)
         if not len(table):
@@ -62,8 +62,8 @@ class QcTable:
         backend, pulsar = self._texts(self._backend), self._texts(self._table.find("pulsar"))
         bad, events = self._bad(), self._events(backend)
         member = self._any(self._present(["event_member"])) | np.any([ids >= 0 for ids in events], axis=0)
-        residual = self._measure(self._own.residual, "resid")
-        sigma = self._measure(self._own.sigma, "sigma")
+        residual = self._measure(self._columns.residual, "resid")
+        sigma = self._measure(self._columns.sigma, "sigma")
         identity = self._identity(time, backend, pulsar, residual)
         order = np.argsort(time, kind="stable")
         parts = []
@@ -78,23 +78,23 @@ class QcTable:
     def _identity(
         self, time: np.ndarray, backend: np.ndarray, pulsar: np.ndarray, residual: np.ndarray | None
     ) -> pd.DataFrame:
-        if self._own.id:
-            return pd.DataFrame({"id": self._texts(self._column(self._own.id)), "pulsar": pulsar})
+        if self._columns.id:
+            return pd.DataFrame({"id": self._texts(self._column(self._columns.id)), "pulsar": pulsar})
         frequency = self._table.find("freq_meta") or self._table.find("freq")
         when = time if self._time or residual is None else residual
         return pd.DataFrame({"at": when, "backend": backend, "pulsar": pulsar, "freq": self._texts(frequency)})
 
     def _bad(self) -> np.ndarray:
         """`bad_point` is the final verdict: the detectors' own flags include rows that were cleared."""
-        names = self._named(self._own.bad) or self._present(["bad_point"]) or self._present(DETECTOR_FLAGS)
+        names = self._named(self._columns.bad) or self._present(["bad_point"]) or self._present(DETECTOR_FLAGS)
         if not names:
             raise InputError(f"{self._table.source}: no column bad_point or bad. Set pipeline.columns.bad")
         return self._any(names)
 
     def _events(self, backend: np.ndarray) -> list[np.ndarray]:
         """For each kind of event, a number for each row's event; -1 is none."""
-        if self._own.event_ids or self._own.event_flags:
-            local, shared, flags = [], self._named(self._own.event_ids), self._named(self._own.event_flags)
+        if self._columns.event_ids or self._columns.event_flags:
+            local, shared, flags = [], self._named(self._columns.event_ids), self._named(self._columns.event_flags)
         else:
             ending = [name for name in self._table.columns if plain_name(name).endswith(" global id")]
             local, shared = self._present(IDS_PER_BACKEND), ending + self._present(IDS_PER_PULSAR)
@@ -104,9 +104,9 @@ class QcTable:
         events = [np.where(ids[name] < 0, -1, ids[name] * len(names) + codes) for name in local]
         return events + [ids[name] for name in shared] + [self._any([name]) - 1.0 for name in flags]
 
-    def _measure(self, own: str | None, stem: str) -> np.ndarray | None:
-        if own:
-            name, scale = self._column(own), self._own.scale
+    def _measure(self, stated: str | None, stem: str) -> np.ndarray | None:
+        if stated:
+            name, scale = self._column(stated), self._columns.scale
         elif name := self._table.find(f"{stem}_us"):
             scale = 1.0
         else:
@@ -118,10 +118,10 @@ class QcTable:
             raise InputError(f"{self._table.source}: every value in {name} is NaN")
         return values
 
-    def _column(self, own: str | None, *usual: str) -> str | None:
+    def _column(self, stated: str | None, *usual: str) -> str | None:
         """A column that the user has named must exist; a usual one may be absent."""
-        if own:
-            return self._table.require(own, "pipeline.columns")
+        if stated:
+            return self._table.require(stated, "pipeline.columns")
         return next(iter(self._present(usual)), None)
 
     def _named(self, names: Sequence[str]) -> list[str]:

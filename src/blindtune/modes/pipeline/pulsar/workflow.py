@@ -49,11 +49,11 @@ class Workflow:
             yielding = settings | confining if table is content else confining
             if "overrides" in table:
                 table["overrides"] = {k: v for k, v in table["overrides"].items() if k not in yielding}
-            own = [text for text in table.get("set", []) if text.partition("=")[0].strip() not in confining]
+            stated = [text for text in table.get("set", []) if text.partition("=")[0].strip() not in confining]
             if table is content:
-                table["set"] = own + ours
+                table["set"] = stated + ours
             elif "config" in table or "set" in table:
-                table["set"] = (ours if "config" in table else []) + own
+                table["set"] = (ours if "config" in table else []) + stated
         return write_settings(folder / self.path.name, content)
 
     def _make_paths_absolute(self) -> Iterator[Path]:
