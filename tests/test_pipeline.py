@@ -10,7 +10,7 @@ from helpers import cli, pipeline, read_csv, read_json, wait_for
 import blindtune
 from blindtune.api.starting import write_starter
 from blindtune.errors import InputError, StudyFailed
-from blindtune.reporting.optuna_export import importances
+from blindtune.reporting.importances import importances
 
 pytestmark = pytest.mark.usefixtures("inline", "no_figures")
 

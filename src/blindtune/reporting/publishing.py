@@ -23,7 +23,6 @@ SLOW_IMPORTS = (
     "matplotlib.figure",
     "matplotlib.backends.backend_agg",
     "matplotlib.backends.backend_svg",
-    "optuna.importance",
     "markdown_it",
 )
 """What the final report needs, for whoever has time to import it earlier."""

@@ -11,7 +11,7 @@ from blindtune.metrics.front import best_guess
 from blindtune.model import Trial
 from blindtune.reporting.document import Picture, shown
 from blindtune.reporting.drawing import BLACK, BLUE, GREY, ORANGE, RED, SKY, panels, shared_legend
-from blindtune.reporting.optuna_export import importances, tuned
+from blindtune.reporting.importances import importances
 from blindtune.reporting.results import front
 from blindtune.space import identity, is_number
 from blindtune.store.record import Record
@@ -20,14 +20,18 @@ MOST_PANELS = 12
 MOST_FRONT_METRICS = 4
 
 
+def _tuned(record: Record) -> list[str]:
+    return [name for name, parameter in record.space.items() if parameter.count > 1]
+
+
 def search_pictures(record: Record) -> Iterator[Picture]:
     if not any(trial.status == "ok" for trial in record.trials):
         return
     yield Picture("progress", "Each trial's score, and the best so far.", partial(_progress, record))
-    if tuned(record):
+    if _tuned(record):
         yield Picture("settings", "The score against each setting.", partial(_settings, record))
     if record.status == "complete" and (shares := importances(record)):
-        caption = "How much each setting mattered, as shares of 1 (Optuna's PED-ANOVA). With few trials this is rough."
+        caption = "Each setting's share in the differences between the trials' scores. With few trials this is rough."
         yield Picture("importances", caption, partial(_importances, shares))
 
 
@@ -78,7 +82,7 @@ def _progress(record: Record, figure: Any) -> None:
 
 
 def _settings(record: Record, figure: Any) -> None:
-    names = tuned(record)[:MOST_PANELS]
+    names = _tuned(record)[:MOST_PANELS]
     all_axes = panels(figure, len(names), sharey=True)
     for axes, name in zip(all_axes, names, strict=True):
         _setting(axes, record, name)
