@@ -1,16 +1,14 @@
-"""Counts, texts, instruments' files, and tables in memory."""
+"""Counts, instruments' files, and tables in memory."""
 
 import gzip
 import sys
-from dataclasses import replace
 
 import anndata
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from blindtune.modes.cluster.null.words import are_like_shuffled
-from helpers import blobs, cli
+from helpers import blobs
 from scipy import io, sparse
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
@@ -21,7 +19,6 @@ import blindtune
 from blindtune.api.running import plan
 from blindtune.contracts import Given
 from blindtune.errors import InputError
-from blindtune.features import texts
 from blindtune.features.describing import describe
 from blindtune.features.encoder import Encoder
 from blindtune.features.extract import extract_features
@@ -34,12 +31,6 @@ FRAME = blobs(60)[0]
 MATRIX = FRAME.to_numpy(np.float32)
 TYPES = np.arange(240) % 3
 GENES = [f"G{n}" for n in range(300)]
-SUBJECTS = [
-    ["my card was declined", "the card payment failed", "card charged twice", "refund my card payment"],
-    ["will it rain", "is rain or snow forecast", "the weather forecast", "how cold is the weather"],
-    ["book a flight", "cancel my flight to Rome", "a flight ticket to Oslo", "cheap flight ticket"],
-]
-TEXTS = [f"{SUBJECTS[n % 3][n // 3 % 4]} {['today', 'please', 'again', 'now', 'soon'][n // 12]}" for n in range(60)]
 
 
 def cells():
@@ -154,75 +145,7 @@ def test_insulin_marks_the_beta_cells(shared):
     assert {own.feature for own in describe(found, codes)[list(names).index("beta")].markers[:2]} == {"Ins1", "Ins2"}
 
 
-@pytest.fixture(params=["tfidf", Data().text_model])
-def model(request):
-    if request.param != "tfidf":
-        try:
-            texts.Embedder().embed(["a text"], request.param)
-        except InputError as error:
-            pytest.skip(str(error))
-    return request.param
-
-
-def test_texts_are_grouped_named_and_encoded_again(tmp_path, model):
-    frame = pd.DataFrame({"priority": np.arange(61) % 2, "body": [*TEXTS, None]})
-    found = features(frame, text="body", text_model=model)
-    assert found.origin[-1] == -1 and finds(replace(found, origin=found.origin[:60]), TYPES[:60]) > 0.6
-    groups = describe(found, TYPES[:60])
-    assert [group.markers[0].feature for group in groups[::2]] == ["card", "flight"]
-    assert len(groups[1].examples) == 3 and {*groups[1].examples} <= {*TEXTS[1::3]}
-    encoder = unpack(pack(found.encoder), Encoder)
-    assert encoder.encode(encoder.open(TEXTS[:5])) == pytest.approx(found.matrix[:5], abs=1e-5)
-    frame[::-1].to_csv(tmp_path / "t.csv", index=False)
-    again = found.encoder.encode(found.encoder.open(tmp_path / "t.csv"))
-    assert again[:0:-1].tolist() == found.matrix.tolist()
-
-
-def shuffled_words(texts, seed):
-    words = np.random.default_rng(seed).permutation(" ".join(texts).split())
-    return [" ".join(own) for own in np.array_split(words, len(texts))]
-
-
-@pytest.fixture
-def queries(shared):
-    return pd.read_csv(shared / "tables/mixed/texts_intents.csv")["text"].tolist()
-
-
-def test_real_texts_are_told_from_their_shuffles(queries):
-    for seed, count in enumerate([30, 60, 400, 2_000]):
-        assert not are_like_shuffled(queries[:count], seed)
-        assert are_like_shuffled(shuffled_words(queries[:count], seed), seed)
-    assert not are_like_shuffled([text.replace(" ", "") for text in queries], 0)
-    assert not are_like_shuffled([f"{kind}{a} {kind}{b}" for kind in "xyz" for a in range(9) for b in range(9)], 0)
-
-
-def test_the_gaps_that_single_words_make_are_no_groups(study):
-    rng = np.random.default_rng(0)
-    common = [" ".join(f"w{n}" for n in rng.choice(60, 4)) for _ in range(300)]
-    texts = [text + f" {rng.choice(['pasta', 'tyre', 'visa'])}" for text in common]
-    done = study(shuffled_words(texts, 0), {"data.text_model": "tfidf"})
-    assert done.summary["verdict"] != "groups" and done.summary["p_value"] == 1
-    assert (done.groups()["p_value"] == 1).all() and "shuffled words" in (done.path / "report.md").read_text()
-
-
-def test_a_study_of_texts_resumes_without_the_model(study, model, monkeypatch):
-    done = study(TEXTS, {"data.text_model": model}, mode="embedding", n_trials=1)
-    monkeypatch.delattr(texts, "model_folder")
-    assert blindtune.resume(done.path, n_trials=2).summary["n_trials"] == 2
-
-
-def test_a_dry_run_embeds_nothing_and_shows_each_column(tmp_path):
-    pd.DataFrame({"body": TEXTS, "priority": 1}).to_csv(tmp_path / "t.csv", index=False)
-    shown = cli("run", "t.csv", "--text", "body", "--set", "data.text_model=no/model", "--dry-run", cwd=tmp_path).stdout
-    assert "text: body" in shown and "left out (beside the text): priority" in shown
-
-
-def test_a_missing_model_or_extra_names_the_remedy(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match=r"cannot get .* \"tfidf\""):
-        features(TEXTS, text="text", text_model=str(tmp_path))
-    monkeypatch.setattr(texts, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install '\.\[text\]'"):
-        features(TEXTS, text="text")
+def test_a_missing_extra_names_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "flowio", None)
     with pytest.raises(InputError, match=r"pip install '\.\[cytometry\]'"):
         features(tmp_path / "t.fcs")

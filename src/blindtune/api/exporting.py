@@ -14,6 +14,7 @@ from blindtune.api.origin import restore_request
 from blindtune.api.plan import make_plan
 from blindtune.contracts import Given
 from blindtune.errors import InputError
+from blindtune.features.excluding import excluded_names
 from blindtune.features.opening import example_table, open_table
 from blindtune.features.spec import Data
 from blindtune.files import replacing
@@ -101,7 +102,8 @@ def _as_anndata(table: Table, results: pa.Table, data: Data) -> Any:
 
         obs = _storable(frame)
         return _anndata().AnnData(csr_matrix(table.counts.matrix), obs, pd.DataFrame(index=table.counts.genes))
-    named = [table.find(own) for own in (data.id, data.label, table.index, *data.exclude, *table.annotations) if own]
+    excluded = excluded_names(table, data.exclude)[0]
+    named = [table.find(own) for own in (data.id, data.label, table.index, *excluded, *table.annotations) if own]
     numbers = frame.drop(columns=list(filter(None, named))).select_dtypes("number", exclude="timedelta")
     obs = _storable(frame.drop(columns=numbers.columns))
     return _anndata().AnnData(numbers.to_numpy(np.float64), obs, pd.DataFrame(index=numbers.columns))

@@ -10,8 +10,8 @@ from blindtune.explorer.packing import Packed, cell_texts, pack_cells, pack_numb
 from blindtune.features.columns import Column
 from blindtune.features.counts import in_blocks, logged, usual_depth
 from blindtune.features.describing.columns import columns_by_variable, input_values
-from blindtune.features.describing.words import words_of
 from blindtune.features.extract import Features
+from blindtune.features.words import words_in
 from blindtune.model import Value
 from blindtune.reporting.drawing import shortened
 from blindtune.tables.table import Counts
@@ -89,7 +89,7 @@ def feature_shades(features: Features, rows: np.ndarray, markers: Sequence[str])
 def _words(texts: Sequence[str], words: Sequence[str]) -> Iterator[Offer]:
     rows_with: dict[str, list[int]] = {word: [] for word in words}
     for row, text in enumerate(texts if words else ()):
-        for word in words_of(text) & rows_with.keys():
+        for word in rows_with.keys() & words_in(text):
             rows_with[word].append(row)
     for word, rows in rows_with.items():
         codes = np.full(len(texts), -1)

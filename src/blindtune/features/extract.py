@@ -14,11 +14,13 @@ from blindtune.features.coding import Encoded, Kind
 from blindtune.features.count_columns import with_counts
 from blindtune.features.counts import encode_counts
 from blindtune.features.encoder import Encoder
+from blindtune.features.excluding import excluded_names
 from blindtune.features.hints import column_hints
 from blindtune.features.repeats import distinct_rows
 from blindtune.features.spec import Data
 from blindtune.features.tabular import encode_table
-from blindtune.features.texts import Embedder, Vectors, encode_texts
+from blindtune.features.text_vectors import Embedder, Vectors
+from blindtune.features.texts import encode_texts
 from blindtune.limits import MIN_ROWS
 from blindtune.tables.table import Counts, Table
 
@@ -72,6 +74,8 @@ class Features:
 
 
 def extract_features(table: Table, data: Data, embedder: Embedder | None = None) -> Features:
+    excluded, matches = excluded_names(table, data.exclude)
+    data = data.model_copy(update={"exclude": excluded})
     reserved = _reserved(table, data)
     if len(table) < MIN_ROWS:
         raise InputError(f"{table.source}: {len(table)} rows; at least {MIN_ROWS} distinct rows are needed.")
@@ -88,7 +92,12 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
     origin = np.full(len(table), -1, np.int32)
     origin[usable] = inverse
 
-    notes = [*table.remarks, f"Using {len(usable):,} of {len(table):,} rows and {encoded.used}.", *encoded.notes]
+    notes = [
+        *table.remarks,
+        f"Using {len(usable):,} of {len(table):,} rows and {encoded.used}.",
+        *matches,
+        *encoded.notes,
+    ]
     if repeats := len(usable) - len(first):
         notes.append(
             f"Rows that repeat another, exactly or but for rounding: {repeats:,}. "

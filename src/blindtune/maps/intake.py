@@ -16,7 +16,8 @@ from blindtune.features.extract import extract_features
 from blindtune.features.hints import file_hints
 from blindtune.features.opening import example_table, open_table, with_columns
 from blindtune.features.spec import Data
-from blindtune.features.texts import Embedder, Texts, Vectors
+from blindtune.features.text_vectors import Embedder, Vectors
+from blindtune.features.texts import Texts
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows
 from blindtune.store.fits import digest
 from blindtune.store.folder import ENCODER, GIVEN_INDEX, GIVEN_TABLE, StudyFolder
@@ -27,6 +28,7 @@ from blindtune.tables.table import Table
 
 VECTORS = "_state/vectors.npz"
 FEATURES_OF = "features of "
+PIECES = "the pieces of words"
 
 
 class Intake:
@@ -38,8 +40,10 @@ class Intake:
             data = data.model_copy(update={"label": data.label or "label"})
         table = self._open()
         self._in_memory = None if given.data is None else table
-        stored = given.earlier.load_value(VECTORS, Vectors) if given.earlier and data.text else None
-        self.features = extract_features(table, data, Embedder(given.progress.say, stored, given.dry))
+        earlier = given.earlier if data.text else None
+        stored = earlier.load_value(VECTORS, Vectors) if earlier else None
+        is_format_2 = earlier is not None and PIECES not in earlier.require().fingerprint.inputs
+        self.features = extract_features(table, data, Embedder(given.progress.say, stored, given.dry, is_format_2))
         if data.hints_path:
             hints = file_hints(config.path(data.hints_path), self.features.id_name, self.features.ids)
             self.features = replace(self.features, hints=hints)
@@ -57,6 +61,7 @@ class Intake:
 
     def digests(self) -> dict[str, str]:
         own, table = self.features, self._in_memory
+        pieces = own.encoder.coding.pieces if isinstance(own.encoder.coding, Texts) else None
         # Results come under the index, also where another column is the id.
         index = table.columns[table.index] if table and table.index and table.index != own.id_name else None
         return (
@@ -67,6 +72,7 @@ class Intake:
                 f"labels of {self._name}": digest(own.classes),
             }
             | ({"the text model": own.vectors.model_digest} if own.vectors else {})
+            | ({PIECES: digest(pieces.pieces)} if pieces else {})
         )
 
     def other_table(self, stored: Record) -> list[str]:

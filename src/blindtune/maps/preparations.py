@@ -4,7 +4,7 @@ import numpy as np
 
 from blindtune.features.extract import Features
 from blindtune.features.spec import UNSCALED_METRICS, Data
-from blindtune.models.preprocess import COMPONENTS, peaked_columns, skewed_columns, usual_size
+from blindtune.models.preprocess import COMPONENTS, PARTS, peaked_columns, skewed_columns, usual_size
 
 ALL_SKEWED = 0.9
 """The share of skewed columns from which a table is taken for intensities."""
@@ -25,16 +25,25 @@ SCALINGS = {
     "none": "the features on their own scale",
 }
 STEPS = {
+    "model": "keeping only the sentence model's vectors",
+    "pieces": "keeping only the TF-IDF of pieces of words",
     "local": "whitened by the differences between near neighbours",
     "components": f"reduced to half as many principal components, {COMPONENTS} at most",
     "cosine": "with each row scaled to unit length, so that only its direction counts",
 }
 ENDINGS = ("", "+local", "+cosine", "+components", "+components+cosine", "+cosine+components")
-PREPARATIONS = [scaling + steps for scaling in SCALINGS for steps in ENDINGS]
+PREPARATIONS = [
+    scaling + part + steps
+    for part in ("", *(f"+{name}" for name in PARTS))
+    for scaling in SCALINGS
+    for steps in ENDINGS
+]
 FOR_COUNTS = ["root+cosine", "root+cosine+components", "none+cosine", "standard+components+cosine"]
 """Among sparse counts, a row's length tells only how much was counted, and standardising blows up rare columns."""
 FOR_INTENSITIES = ["standard", "log", "log+local", "asinh+local", "log+components+cosine"]
 """Where all columns span decades, as a cytometer's do, views on a straight scale would outvote those that see more."""
+FOR_TEXTS = ["", "+components+cosine", "+model", "+model+components+cosine", "+pieces"]
+"""After the scaling. A model knows synonyms in its own language, and pieces of words serve in any."""
 
 
 def in_words(preparation: str) -> str:
@@ -53,6 +62,8 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     plain, measures = plain_preparation(features, data), matrix[:, : features.n_measures]
     if data.metric not in (None, "euclidean"):
         return [plain]
+    if features.texts and features.n_measures < matrix.shape[1]:
+        return [plain + steps for steps in FOR_TEXTS if not (data.metric and "cosine" in steps)]
     # Flags and categories are weighted to stand beside standardised measures, which rules out the other scales.
     free, mixed = data.scaling is None and plain == "standard", features.n_measures < matrix.shape[1]
     own_scale = "none" if free and not mixed else plain

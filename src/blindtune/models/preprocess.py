@@ -21,6 +21,8 @@ LOCAL_RIDGE = 0.05
 """As a share of the mean variance. Without it, an axis along which neighbours never differ would be blown up."""
 FEW_VALUES = 12
 """A column with no more distinct values is a rating, a flag or a small count: it has steps, not peaks."""
+PARTS = {"model": "leading", "pieces": "other"}
+"""Steps that keep only the `n_measures` leading columns, or only the others. They come right after the scaling."""
 
 
 def fit_preparation(name: str, matrix: np.ndarray, n_measures: int) -> Any:
@@ -34,8 +36,21 @@ def fit_preparation(name: str, matrix: np.ndarray, n_measures: int) -> Any:
         scaler = make_column_transformer((scaler, slice(0, n_measures)), remainder="passthrough")
     pipeline = Pipeline([(scaling, scaler)]).fit(rows)
     for step in steps:
-        pipeline.steps.append((step, STEPS[step](pipeline.transform(rows))))
+        scaled = pipeline.transform(rows)
+        pipeline.steps.append(
+            (step, kept_columns(scaled, PARTS[step], n_measures) if step in PARTS else STEPS[step](scaled))
+        )
     return pipeline
+
+
+def kept_columns(rows: np.ndarray, part: str, n_measures: int) -> Any:
+    """All of them, where the rows do not have both parts."""
+    from sklearn.compose import make_column_transformer
+
+    columns = slice(0, n_measures) if part == "leading" else slice(n_measures, None)
+    return make_column_transformer(("passthrough", columns if 0 < n_measures < rows.shape[1] else slice(None))).fit(
+        rows
+    )
 
 
 def prepared(preparation: Any, matrix: np.ndarray) -> np.ndarray:
