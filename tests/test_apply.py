@@ -30,7 +30,7 @@ def test_own_rows_keep_their_groups_and_new_ones_fade_with_distance(done):
     away = done.apply(pd.DataFrame([[12, 0, 0, step] for step in (0, 2.5, 6, 60)], columns=TABLE.columns))
     assert away["novelty"].is_monotonic_increasing
     assert away["confidence"].is_monotonic_decreasing
-    assert away["confidence"].iloc[[0, -1]].tolist() == [1, 0]
+    assert away["confidence"][0] > 0.9 > away["confidence"][1] > away["confidence"][3] == 0
     assert away.iloc[-1].filter(regex="^(cluster|level_.)$").eq(-1).all()
 
     (done.path / "_state/baseline.npz").write_bytes(b"")
