@@ -20,7 +20,7 @@ def importances(record: Record) -> dict[str, float]:
     """
     cube, trials = Cube(Space(record.space)), [trial for trial in record.trials if trial.status == "ok"]
     # Where there is an estimate, it is free of the fold that a trial happened to run on.
-    scores = [trial.extra.get(ESTIMATE.format("score"), trial.score) for trial in trials]
+    scores = np.array([trial.extra.get(ESTIMATE.format("score"), trial.score) for trial in trials], float)
     is_swept = record.n_searched < len(record.trials)
     if is_swept or len(cube.names) < 2 or len(trials) < FEWEST_TRIALS or len(set(scores)) < 2:
         return {}
