@@ -14,6 +14,8 @@ COMPONENTS = 100
 MOST_PIECES = 30_000
 FITTED_TEXTS, FITTED_CHARACTERS = 20_000, 10_000_000
 BLOCK_TEXTS = 1_000
+PHRASE_TEXTS = 5
+"""Rarer words are often in the same texts by chance."""
 NUDGE = 0.01
 """The length of the direction that each text adds of its own. Its shared pieces give 10 to 100 times as much."""
 
@@ -30,7 +32,8 @@ def pieces_of(word: str) -> list[str]:
 class Pieces(Value):
     """Latent semantic analysis (Deerwester and colleagues 1990) of character n-grams (McNamee and Mayfield 2004)."""
 
-    stop_words: list[str]
+    word_weights: dict[str, float]
+    """Of the words that count less than others."""
     pieces: list[str]
     idf: np.ndarray
     loadings: np.ndarray
@@ -43,9 +46,8 @@ class Pieces(Value):
 
         texts = texts[:: 1 + max(len(texts) // FITTED_TEXTS, sum(map(len, texts)) // FITTED_CHARACTERS)]
         words, counts = _count(list(map(words_in, texts)))
-        is_stop_word = are_stop_words(words, counts.sign(), np.zeros(len(texts), int)) if words else np.zeros(0, bool)
-        stop_words = [word for word, is_stop in zip(words, is_stop_word, strict=True) if is_stop]
-        pieces, weights = _weigh_pieces(words, counts, stop_words)
+        word_weights = _word_weights(words, counts.sign()) if words else {}
+        pieces, weights = _weigh_pieces(words, counts, word_weights)
         spread = weights.sign().sum(axis=0)
         kept = np.argsort(-spread, kind="stable")[: min(MOST_PIECES, np.sum(spread > 1))]
         idf, loadings = np.ones(len(kept)), np.zeros((len(kept), COMPONENTS), np.float32)
@@ -53,7 +55,7 @@ class Pieces(Value):
             weighting = TfidfTransformer().fit(weights[:, kept])
             axes = randomized_svd(weighting.transform(weights[:, kept]), COMPONENTS, n_iter=7, random_state=0)[2]
             idf, loadings[:, : len(axes)] = weighting.idf_, axes.T
-        return cls(stop_words=stop_words, pieces=[pieces[place] for place in kept], idf=idf, loadings=loadings)
+        return cls(word_weights=word_weights, pieces=[pieces[place] for place in kept], idf=idf, loadings=loadings)
 
     def vectors(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Of length 1, and whether each text has any of the pieces.
@@ -67,21 +69,31 @@ class Pieces(Value):
         for start in range(0, len(texts), BLOCK_TEXTS):
             block = slice(start, start + BLOCK_TEXTS)
             words, counts = _count(list(map(words_in, texts[block])))
-            weights = _weigh_pieces(words, counts, self.stop_words, self.pieces)[1] * self.idf
+            weights = _weigh_pieces(words, counts, self.word_weights, self.pieces)[1] * self.idf
             lengths = np.sqrt((weights**2).sum(axis=1))
             shared = (weights @ self.loadings) / np.maximum(lengths, 1e-30)[:, None]
             vectors[block], has_pieces[block] = normalize(shared + NUDGE * _directions(texts[block])), lengths > 0
         return vectors, has_pieces
 
 
+def _word_weights(words: list[str], presence: Any) -> dict[str, float]:
+    """Stop words count nothing. Words that are in the very same texts, as a greeting's are, together count as one."""
+    weights = np.where(are_stop_words(words, presence, np.zeros(presence.shape[0], int)), 0.0, 1.0)
+    common = np.flatnonzero(weights * presence.sum(axis=0) >= PHRASE_TEXTS)
+    signatures = presence[:, common].T @ np.random.default_rng(0).integers(2**32, size=presence.shape[0])
+    _, phrases, lengths = np.unique(signatures, return_inverse=True, return_counts=True)
+    weights[common] = lengths[phrases] ** -0.5
+    return {word: weight for word, weight in zip(words, weights.tolist(), strict=True) if weight < 1}
+
+
 def _weigh_pieces(
-    words: list[str], counts: Any, stop_words: list[str], pieces: list[str] | None = None
+    words: list[str], counts: Any, word_weights: dict[str, float], pieces: list[str] | None = None
 ) -> tuple[list[str], Any]:
     """From the counts of words to texts by pieces. Repeats count less, and so does each piece of a long word."""
-    left_out = set(stop_words)
-    parts = [[] if word in left_out else pieces_of(word) for word in words]
+    weights = np.array([word_weights.get(word, 1.0) for word in words])
+    parts = [pieces_of(word) if weight else [] for word, weight in zip(words, weights, strict=True)]
     pieces, in_words = _count(parts, pieces)
-    damping = np.array([max(len(part), 1) for part in parts], float) ** -0.25
+    damping = weights * np.array([max(len(part), 1) for part in parts], float) ** -0.25
     return pieces, ((counts.log1p() * damping) @ in_words).log1p()
 
 

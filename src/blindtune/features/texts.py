@@ -1,5 +1,6 @@
 """A column of raw text as features: a sentence model's vectors, and beside them the components of word pieces."""
 
+from collections import Counter
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,9 @@ from blindtune.limits import MIN_ROWS
 from blindtune.model import Value
 from blindtune.tables.reader import TEXT
 from blindtune.tables.table import Table
+
+STOCK_ROWS = 15
+"""A text in so many rows can be a group by itself."""
 
 
 def texts_of(cells: Any) -> list[str]:
@@ -42,6 +46,8 @@ class Texts(Value):
     model_digest: str = ""
     """Empty if the study uses no model."""
     revision: str | None = None
+    stock_answers: list[str] = []
+    """Texts that are often repeated. They are kept even if they have nothing in common with another."""
     pieces: Pieces | None = None
     """Studies of format 2 have none. They have the model's vectors alone, or else the `loadings` of whole `words`."""
     words: list[str] = []
@@ -70,7 +76,16 @@ class Texts(Value):
         embedded = np.empty((len(distinct), 0), np.float32)
         if self.model_digest:
             embedded = Embedder().embed_again(distinct, self.model, self.revision, self.model_digest)
-        return spread_over(texts, _side_by_side(embedded, *self.pieces.vectors(distinct)))
+        return spread_over(texts, self.with_pieces(distinct, embedded))
+
+    def with_pieces(self, texts: list[str], embedded: np.ndarray) -> np.ndarray:
+        """Without the model's columns, nothing is known of a text that has none of the pieces."""
+        assert self.pieces
+        vectors, has_pieces = self.pieces.vectors(texts)
+        if not embedded.size:
+            stock = {*self.stock_answers}
+            vectors[~has_pieces & np.array([text not in stock for text in texts])] = np.nan
+        return np.hstack([embedded, vectors])
 
 
 def encode_texts(table: Table, column: str, model: str, embedder: Embedder) -> tuple[Encoded[Texts], Vectors | None]:
@@ -81,6 +96,8 @@ def encode_texts(table: Table, column: str, model: str, embedder: Embedder) -> t
         raise InputError(
             f"{table.source}: {len(distinct)} distinct texts in {column!r}; at least {MIN_ROWS} are needed."
         )
+    stock = sorted(text for text, count in Counter(filter(None, texts)).items() if count >= STOCK_ROWS)
+    coding = coding.model_copy(update={"stock_answers": stock})
     coding, vectors, found = (_fit_as_in_format_2 if embedder.continues_format_2 else _fit)(coding, distinct, embedder)
     notes = _model_notes(model, found) if found else []
     if np.sum(~np.isnan(vectors[:, 0])) < MIN_ROWS:
@@ -107,7 +124,8 @@ def _fit(coding: Texts, texts: list[str], embedder: Embedder) -> tuple[Texts, np
     found = None if coding.model == TFIDF else embedder.embed(texts, coding.model)
     embedded, pieces = found.vectors if found else np.empty((len(texts), 0), np.float32), Pieces.fit(texts)
     used = {"model_digest": found.model_digest, "revision": found.revision} if found and embedded.size else {}
-    return coding.model_copy(update={"pieces": pieces, **used}), _side_by_side(embedded, *pieces.vectors(texts)), found
+    coding = coding.model_copy(update={"pieces": pieces, **used})
+    return coding, coding.with_pieces(texts, embedded), found
 
 
 def _fit_as_in_format_2(
@@ -129,11 +147,6 @@ def _in_words(coding: Texts) -> str:
     if coding.pieces:
         forms.append(f"as {COMPONENTS} components of the TF-IDF of {len(coding.pieces.pieces):,} pieces of words")
     return ", and ".join(forms) or f"as components of the TF-IDF of {len(coding.words):,} words"
-
-
-def _side_by_side(embedded: np.ndarray, by_pieces: np.ndarray, has_pieces: np.ndarray) -> np.ndarray:
-    """Without a model, nothing is known of a text that has none of the pieces."""
-    return np.hstack([embedded, by_pieces]) if embedded.size else np.where(has_pieces[:, None], by_pieces, np.nan)
 
 
 def _model_notes(model: str, found: Vectors) -> list[str]:

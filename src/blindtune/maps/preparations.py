@@ -62,8 +62,9 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     plain, measures = plain_preparation(features, data), matrix[:, : features.n_measures]
     if data.metric not in (None, "euclidean"):
         return [plain]
-    if features.texts and features.n_measures < matrix.shape[1]:
-        return [plain + steps for steps in FOR_TEXTS if not (data.metric and "cosine" in steps)]
+    if features.texts:
+        endings = FOR_TEXTS if features.n_measures < matrix.shape[1] else FOR_TEXTS[:2]
+        return [plain + steps for steps in endings if not (data.metric and "cosine" in steps)]
     # Flags and categories are weighted to stand beside standardised measures, which rules out the other scales.
     free, mixed = data.scaling is None and plain == "standard", features.n_measures < matrix.shape[1]
     own_scale = "none" if free and not mixed else plain

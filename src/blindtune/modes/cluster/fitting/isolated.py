@@ -17,6 +17,8 @@ LANDMARKS = 1_000
 MOAT = 1.25
 WHOLE = 0.85
 """A set that holds this share of its group is that group, less some outliers."""
+STOCK_REPEATS = 5
+EMBEDDING_WIDTH = 64
 KEPT_ROWS = 200
 """The most rows of an isolated group that join the fitted rows, to vote on others."""
 
@@ -28,6 +30,7 @@ def isolated_groups(
 
     A set lies apart if its rows' ten nearest neighbours are all its own, and the table has hardly a row in a moat
     around it. So does one row that is repeated as often as a group has rows, and is far from all others.
+    Stock answers among texts are one more set.
     `labels` are those of the `sampled` rows, and `counts` say how often each row of the matrix occurs.
     """
     rows = np.append(sampled, _farthest(matrix, sampled, preparation, metric))
@@ -43,7 +46,8 @@ def isolated_groups(
             continue
         if len(members) == 1 or _has_moat(points[members], matrix, preparation):
             found.append(rows[members])
-    return found
+    stock = np.setdiff1d(rows[_stock_answers(matrix[rows], counts[rows])], np.concatenate([[], *found]))
+    return [*found, stock] if counts[stock].sum() >= FEWEST_ROWS else found
 
 
 def with_isolated(sampled: np.ndarray, labels: np.ndarray, groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -66,6 +70,21 @@ def _farthest(matrix: np.ndarray, sampled: np.ndarray, preparation: Any, metric:
     landmarks = prepared(preparation, matrix[sampled[:: 1 + len(sampled) // (LANDMARKS + 1)]])
     away = [neighbors_among(block, landmarks, 5, metric)[1][:, -1] for block in prepared_blocks(preparation, matrix)]
     return others[np.argsort(-np.concatenate(away)[others], kind="stable")[:FARTHEST_ROWS]]
+
+
+def _stock_answers(vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Among embeddings, texts such as "No comment": often repeated, with few others near; and their other spellings.
+
+    In so many dimensions no row is several times as far from its neighbours as the others are, so the rank counts.
+    """
+    lengths, is_repeated = np.linalg.norm(vectors, axis=1), counts >= STOCK_REPEATS * np.median(counts)
+    if vectors.shape[1] < EMBEDDING_WIDTH or not np.allclose(lengths, lengths[0], 1e-3) or not is_repeated.any():
+        return np.zeros(len(vectors), bool)
+    neighbors, distances = nearest_others(vectors, FEWEST_ROWS)
+    is_remote = distances[:, -1] > np.quantile(distances[:, -1], 0.9)
+    is_stock = is_remote & is_repeated
+    is_spelling = is_stock[neighbors] & (distances < 0.75 * distances[:, -1:])
+    return is_stock | (is_remote & is_spelling.any(axis=1))
 
 
 def _closed_sets(neighbors: np.ndarray) -> list[np.ndarray]:
