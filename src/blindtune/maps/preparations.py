@@ -42,7 +42,7 @@ FOR_COUNTS = ["root+cosine", "root+cosine+components", "none+cosine", "standard+
 """Among sparse counts, a row's length tells only how much was counted, and standardising blows up rare columns."""
 FOR_INTENSITIES = ["standard", "log", "log+local", "asinh+local", "log+components+cosine"]
 """Where all columns span decades, as a cytometer's do, views on a straight scale would outvote those that see more."""
-FOR_TEXTS = ["", "+components+cosine", "+model", "+model+components+cosine", "+pieces"]
+FOR_TEXTS = ["", "+components+cosine", "+model+components+cosine", "+pieces"]
 """After the scaling. A model knows synonyms in its own language, and pieces of words serve in any."""
 
 

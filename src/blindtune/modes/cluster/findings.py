@@ -10,7 +10,7 @@ from blindtune.new_rows.rules import Rule
 from blindtune.reporting.group_summary import GroupSummary
 
 Verdict = Literal["groups", "unclear", "none"]
-Doubt = Literal["weak_valley", "no_valley", "background", "shuffled_words", "null_tables"]
+Doubt = Literal["weak_valley", "no_valley", "background", "blending_topics", "shuffled_words", "null_tables"]
 """Why a verdict is unclear."""
 
 

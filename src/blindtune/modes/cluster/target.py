@@ -262,6 +262,8 @@ class ClusterTarget(MapTarget):
             return Judgement(withheld=f"a fit on a null table failed: {failure.reason}")
         agreement = winner.trial.metrics.get("witness_agreement", 0)
         doubt: Doubt | None = "no_valley" if is_borne_out(agreement, *self._problem.shape) else None
+        # The references agree less on texts than on measures, the more so where one of their views is poor.
+        doubt = doubt or ("blending_topics" if self.features.texts else None)
         doubt = "background" if winner.recipe.noise == "field" and winner.labels.max() >= 0 else doubt
         return judge(evidence.splits, "shuffled_words" if evidence.like_shuffled else doubt, copies, settings)
 

@@ -14,6 +14,10 @@ DOUBTS: dict[Doubt, str] = {
         "They are much denser than the rows around them, but the test, which compares one group with another, "
         "could not confirm them."
     ),
+    "blending_topics": (
+        "We found no dip in density between them, and other algorithms cut the texts in other places. "
+        "They may be topics that blend into each other, or parts of one."
+    ),
     "shuffled_words": (
         "The words of these texts go together no more than shuffled words do, and one shared word is enough to draw "
         "texts into a group."

@@ -12,7 +12,14 @@ from blindtune.models.neighbors import nearest_others, neighbors_among
 from blindtune.modes.cluster.findings import Split
 from blindtune.modes.cluster.fitting.noise import fill_noise
 from blindtune.modes.cluster.validation.observations import Observations
-from blindtune.modes.cluster.validation.valley import Labelled, Valley, held_out_valley, unfolded_p_value
+from blindtune.modes.cluster.validation.valley import (
+    FEWEST_DRAWING,
+    FEWEST_TESTED,
+    Labelled,
+    Valley,
+    held_out_valley,
+    unfolded_p_value,
+)
 
 PARTITIONS = 7
 """Odd, so that the median is one of them, and can be drawn."""
@@ -84,7 +91,8 @@ def group_p_values(splits: Sequence[Split], level: int) -> dict[int, float]:
 def neighbouring_pairs(points: np.ndarray, labels: np.ndarray, neighbors: np.ndarray) -> list[tuple[int, int, float]]:
     """The spanning tree of the closest groups, which holds each group's nearest neighbour; each with its closeness.
 
-    Groups are close by the share of neighbours that they have in each other, and else by their centres.
+    Groups are close by the share of neighbours that they have in each other, and else by their centres. A group
+    that is too small to test is farthest from all, so that it cannot stand between two others.
     """
     from scipy.sparse.csgraph import minimum_spanning_tree
     from scipy.spatial.distance import cdist
@@ -97,6 +105,8 @@ def neighbouring_pairs(points: np.ndarray, labels: np.ndarray, neighbors: np.nda
     links = (links + links.T)[np.ix_(numbers, numbers)]
     centres, volumes = [points[labels == group].mean(axis=0) for group in numbers], np.maximum(links.sum(axis=1), 1)
     closeness = np.where(links > 0, links / np.sqrt(np.outer(volumes, volumes)), -cdist(centres, centres))
+    is_tiny = np.bincount(labels[labels >= 0])[numbers] < FEWEST_DRAWING + FEWEST_TESTED
+    closeness -= (1 + np.ptp(closeness)) * np.add.outer(is_tiny, is_tiny, dtype=int)
     tree = minimum_spanning_tree(np.triu(2 - closeness, 1)).tocoo()
     ends = sorted(sorted(pair) for pair in zip(tree.row, tree.col, strict=True))
     return [(int(numbers[one]), int(numbers[other]), float(closeness[one, other])) for one, other in ends]
