@@ -16,6 +16,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
+from blindtune.models.witnesses import leiden, mixtures
 from measuring import print_header, print_row, recovery
 from threadpoolctl import threadpool_limits
 
@@ -27,7 +28,6 @@ from blindtune.maps import intake
 from blindtune.models.hdbscan import cut_map, hdbscan_labels
 from blindtune.models.neighbors import neighbors_within
 from blindtune.models.umap import embed
-from blindtune.models.witnesses import leiden, mixtures
 from blindtune.modes.cluster import outputs
 from blindtune.modes.cluster.search.scoring import WITNESSED
 from blindtune.store.fits import digest, task_key

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import synthetic
+from blindtune.modes.cluster.null.tables import null_table
 from helpers import blobs, cli, read_csv, read_json
 from scipy import stats
 from sklearn.datasets import make_blobs, make_circles, make_moons
@@ -19,7 +20,6 @@ import blindtune
 from blindtune.api.running import plan
 from blindtune.errors import FitFailed, InputError
 from blindtune.models.hdbscan import cut_map
-from blindtune.modes.cluster.null.tables import null_table
 from blindtune.modes.cluster.search import tasks
 
 FRAME, CLASSES = blobs(150, apart=7)

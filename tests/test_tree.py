@@ -5,6 +5,12 @@ import asyncio
 import numpy as np
 import pytest
 import synthetic
+from blindtune.constants import RIDGE, TRIES
+from blindtune.modes.cluster.null.verdict import against_copies, judge
+from blindtune.modes.cluster.search.witnesses import Witnesses
+from blindtune.modes.cluster.tree import rare, separation, steadying
+from blindtune.modes.cluster.tree.levels import nest, with_parts
+from blindtune.modes.cluster.tree.splits import Split, Tester, adjusted, clearest, joined, separation_space, together
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import combine_pvalues
@@ -14,16 +20,10 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from blindtune.constants import RIDGE, TRIES
 from blindtune.metrics.groups import adjusted_rands, by_size
 from blindtune.models import neighbors, witnesses
 from blindtune.models.preprocess import fit_preparation, without_false_peaks
-from blindtune.modes.cluster.null.verdict import against_copies, judge
-from blindtune.modes.cluster.search.witnesses import Witnesses
 from blindtune.modes.cluster.spec import Cluster
-from blindtune.modes.cluster.tree import rare, separation, steadying
-from blindtune.modes.cluster.tree.levels import nest, with_parts
-from blindtune.modes.cluster.tree.splits import Split, Tester, adjusted, clearest, joined, separation_space, together
 
 Tester.__test__ = False
 

@@ -61,7 +61,7 @@ class Given:
     data: Any = None
     """A table in memory."""
     columns: Mapping[str, Any] = field(default_factory=dict)
-    """Further columns for it, by name: its labels and its hints."""
+    """Further columns for it, by name: its labels, its hints and its batches."""
     clusterer: Any = None
     """A scikit-learn clusterer to tune."""
     revisions: Revisions | None = None

@@ -18,11 +18,14 @@ from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from blindtune.api.running import run
+from blindtune.api.running import BATCH, run
 from blindtune.api.study import Study, open_study
 from blindtune.cli.progress import shown_progress
 from blindtune.errors import InputError
+from blindtune.features.opening import open_table, with_columns
+from blindtune.features.spec import Data
 from blindtune.limits import MIN_COLUMNS
+from blindtune.maps.settings import OF_THE_FEATURES
 from blindtune.reporting.results import settings_of
 from blindtune.tables.reader import is_texts
 from blindtune.tables.table import numbered
@@ -60,8 +63,8 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.folder = folder
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, hints: Any = None) -> Self:
-        """`y` is ignored. `hints` has a class or None for each row, or names a column that has."""
+    def fit(self, X: Any, y: Any = None, hints: Any = None, batch: Any = None) -> Self:
+        """`y` is ignored. `hints` has a class or None for each row, and `batch` a batch; or they name a column."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         X = self._checked(X, reset=True)
@@ -73,6 +76,7 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 settings=self._settings(),
                 groups=self.groups,
                 hints=hints,
+                batch=batch,
                 clusterer=self._clusterer(),
                 space=self.space,
                 n_trials=None if self.n_trials is None else int(self.n_trials),
@@ -89,8 +93,11 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 warnings.warn(message, stacklevel=2)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The group of each row, or -1. Where the search found no groups, every row is -1."""
+    def predict(self, X: Any, batch: Any = None) -> np.ndarray:
+        """The group of each row, or -1. Where the search found no groups, every row is -1.
+
+        `batch` has each row's batch, if `fit` was given them so. Without it, the rows are taken for one new batch.
+        """
         check_is_fitted(self)
         X = self._checked(X, reset=False)
         if self.labels_.max() < 0:
@@ -99,6 +106,8 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             X = pd.DataFrame(X, columns=self._columns)
         elif not self._columns and hasattr(X, "columns"):
             X = np.asarray(X)
+        if batch is not None:
+            X = with_columns(open_table(X, Data()), {BATCH: batch})
         with self._borrowed() as study:
             return _groups(study.apply(X))
 
@@ -110,7 +119,7 @@ class ClusterSearch(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         with self._borrowed() as study:
             pipeline = study.pipeline([str(name).strip() for name in columns], self._seed())
         if self.estimator is not None:
-            params = {name: value for name, value in self.best_params_.items() if name != "preparation"}
+            params = {name: value for name, value in self.best_params_.items() if name not in OF_THE_FEATURES}
             pipeline.steps.append(("clusterer", self._clusterer().set_params(**params)))
         return pipeline
 

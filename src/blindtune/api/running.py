@@ -19,7 +19,7 @@ from blindtune.limits import MAX_TRIALS
 from blindtune.model import Json
 from blindtune.store.folder import GIVEN_TABLE, StudyFolder
 
-HINTS = "hints"
+HINTS, BATCH = "hints", "batch"
 PathLike = str | os.PathLike[str]
 
 
@@ -41,7 +41,8 @@ def plan(
         settings |= {"data.text": TEXT} if is_texts(source) else {}
     elif given.columns:
         raise InputError(
-            'labels or hints: for a file, name the column with settings={"data.label": ...} or hints="...".'
+            'labels or hints or batch: for a file, name the column, as in settings={"data.label": "..."}, '
+            'hints="..." or batch="...".'
         )
     elif not Path(source).exists():
         raise InputError(f"{source} does not exist. Name a run file or a table.")
@@ -68,6 +69,7 @@ def run(
     labels: Any = None,
     groups: int | str | tuple[int, int] | None = None,
     hints: Any = None,
+    batch: Any = None,
     clusterer: Any = None,
     n_trials: int | None = None,
     max_runs: int | None = None,
@@ -83,8 +85,8 @@ def run(
     `settings` are dotted keys of the run file. `space` maps each name to its table, as in a search-space
     file, or to a list of choices. `objective` and `folds` hold the keys of those files. `labels` gives
     known classes for an array or DataFrame. `groups` is a number of groups or a range. `hints` names a column
-    or, for data in memory, has a class or None for each row. `clusterer` is a scikit-learn clusterer to tune
-    over the `space`. `max_time` is in seconds.
+    or, for data in memory, has a class or None for each row. `batch` likewise names a column, or has each
+    row's batch. `clusterer` is a scikit-learn clusterer to tune over the `space`. `max_time` is in seconds.
     """
     started = time.monotonic()
     merged = dict(settings or {}) | optimize_keys(
@@ -92,8 +94,8 @@ def run(
     )
     if groups is not None:
         merged["cluster.groups"] = "-".join(map(str, groups)) if isinstance(groups, tuple | list) else str(groups)
-    if hints is not None:
-        merged["data.hints"] = hints if isinstance(hints, str) else HINTS
+    named = {name: given for name, given in {HINTS: hints, BATCH: batch}.items() if given is not None}
+    merged |= {f"data.{name}": given if isinstance(given, str) else name for name, given in named.items()}
     if labels is not None:
         merged["data.label"] = "label"
     parameters = {
@@ -105,7 +107,7 @@ def run(
         "objective": objective and dict(objective),
         "folds": folds and {"folds": dict(folds)},
     }
-    columns = {"label": labels, HINTS: None if isinstance(hints, str) else hints}
+    columns = {"label": labels} | {name: given for name, given in named.items() if not isinstance(given, str)}
     columns = {name: cells for name, cells in columns.items() if cells is not None}
     given = Given(columns=columns, clusterer=clusterer, progress=progress or Progress())
     planning = partial(plan, source, out, merged, {name: part for name, part in parts.items() if part}, fresh, given)

@@ -89,6 +89,9 @@ def run(
     hints: Annotated[
         str | None, typer.Option(metavar="COL", help="A column with the class of a few rows, or a hints.csv.")
     ] = None,
+    batch: Annotated[
+        str | None, typer.Option(metavar="COL", help="A column whose differences must not make groups.")
+    ] = None,
     trials: Trials = None,
     max_runs: MaxRuns = None,
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="The study's seed.")] = None,
@@ -106,6 +109,7 @@ def run(
     if (source is None) == (config is None):
         raise InputError("run needs one run file or table, such as: blindtune run table.csv")
     named = {"data.id": id_column, "data.label": label, "data.text": text, "cluster.groups": groups}
+    named["data.batch"] = batch
     named["data.hints_path" if hints and hints.lower().endswith(".csv") else "data.hints"] = hints
     settings = _settings(sets) | {key: value for key, value in named.items() if value is not None}
     settings |= running.optimize_keys(execution_mode=mode, n_trials=trials, max_runs=max_runs, seed=seed, jobs=jobs)

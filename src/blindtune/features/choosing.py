@@ -56,7 +56,7 @@ class Chooser:
         self.unwrapped: list[str] = []
         self.in_seconds = self._numbers.in_seconds
         asked = dict.fromkeys(table.require(name, "data.columns") for name in data.columns)
-        if both := [name for name in asked if reserved.get(name) in ("the id", "the label", "the hints")]:
+        if both := [name for name in asked if reserved.get(name) in ("the id", "the label", "the hints", "the batch")]:
             raise InputError(
                 f"{table.source}: data.columns names {both[0]!r}, which is {reserved[both[0]]}. Remove it."
             )

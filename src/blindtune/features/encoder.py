@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from blindtune.errors import InputError, suggest
 from blindtune.features.axes import Axes
+from blindtune.features.batches import Correction, new_batches
 from blindtune.features.columns import Columns
 from blindtune.features.counts import Genes
 from blindtune.features.opening import open_table
@@ -29,6 +30,7 @@ class Encoder(Value):
     data: Data
     coding: Columns | Genes | Texts = Field(discriminator="family")
     axes: Axes | None = None
+    correction: Correction | None = None
     study_format: int = 2
     """Before format 3, FCS files were not compensated, and an AnnData's antibodies counted as genes."""
 
@@ -69,7 +71,11 @@ class Encoder(Value):
     def encode(self, table: Table) -> np.ndarray:
         """A row like those of `Features.matrix` for each row of the table; NaN where it cannot be used."""
         with threadpool_limits(1):
-            return self.coding.encode(table)
+            matrix = self.coding.encode(table)
+            if self.correction is None:
+                return matrix
+            batches = new_batches(table, self.data.batch)
+            return self.correction.apply(matrix, batches.names, batches.codes)
 
     def lacking_errors(self, table: Table, rows: np.ndarray) -> list[str]:
         """The study's error columns that these rows do not have, or leave empty."""
@@ -95,7 +101,8 @@ class Encoder(Value):
 
     def remarks(self, table: Table) -> list[str]:
         """What the user should know about how new rows, as `open` gave them, are taken."""
-        return [*table.remarks, *(self.coding.remarks(table) if isinstance(self.coding, Columns) else ())]
+        on_batches = self.correction.remarks(new_batches(table, self.data.batch)) if self.correction else []
+        return [*table.remarks, *(self.coding.remarks(table) if isinstance(self.coding, Columns) else ()), *on_batches]
 
     def identify(self, table: Table) -> tuple[str, pa.ChunkedArray]:
         """The name and the cells of the id column, or else of the row numbers."""

@@ -1,6 +1,6 @@
 """From a table to the matrix that is searched."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from blindtune.errors import InputError
 from blindtune.features.axes import fit_axes
+from blindtune.features.batches import Batches, Method, fit_correction, study_batches
 from blindtune.features.coding import Encoded, Kind
 from blindtune.features.count_columns import with_counts
 from blindtune.features.counts import encode_counts
@@ -60,6 +61,9 @@ class Features:
     """What the features are, in a few words."""
     hints: dict[int, str] | None = None
     """The known class of some input rows."""
+    batches: Batches | None = None
+    uncorrected: np.ndarray | None = None
+    """Where `matrix` was corrected for the batches, what it was before."""
 
     @cached_property
     def first_rows(self) -> np.ndarray:
@@ -71,6 +75,22 @@ class Features:
     def hinted_rows(self) -> np.ndarray:
         """The distinct rows that have a hint."""
         return np.setdiff1d(self.origin[list(self.hints or ())], [-1])
+
+    @property
+    def batch_codes(self) -> np.ndarray:
+        """Of the distinct rows. Without batches, all are in one."""
+        return self.batches.codes[self.first_rows] if self.batches else np.zeros(len(self.matrix), int)
+
+    def corrected(self, method: Method) -> "Features":
+        """With the measures moved so that the batches meet. The encoder then moves new rows in the same way."""
+        if method == "none" or self.batches is None:
+            return self
+        measures, batches = self.matrix[:, : None if self.texts else self.n_measures], self.batches.names
+        with threadpool_limits(1):
+            correction = fit_correction(method, measures, batches, self.batch_codes, self.kind == "measures")
+            matrix = correction.apply(self.matrix, batches, self.batch_codes)
+        encoder = self.encoder.model_copy(update={"correction": correction})
+        return replace(self, matrix=matrix, encoder=encoder, uncorrected=self.matrix)
 
 
 def extract_features(table: Table, data: Data, embedder: Embedder | None = None) -> Features:
@@ -125,6 +145,7 @@ def extract_features(table: Table, data: Data, embedder: Embedder | None = None)
         table,
         used=encoded.used,
         hints=column_hints(table, data.hints) if data.hints else None,
+        batches=study_batches(table, data.batch) if data.batch else None,
     )
 
 
@@ -144,6 +165,7 @@ def _reserved(table: Table, data: Data) -> dict[str, str]:
     stated = {
         "errors": ("stated as errors", data.errors.values()),
         "exclude": ("excluded", () if table.counts and not table.reduced else data.exclude),
+        "batch": ("the batch", filter(None, [data.batch])),
         "hints": ("the hints", filter(None, [data.hints])),
         "label": ("the label", filter(None, [data.label])),
         "id": ("the id", filter(None, [data.id])),

@@ -22,7 +22,8 @@ def open_table(source: Any, data: Data, expected: Sequence[str] = (), **reading:
 
     `reading` holds fields of `Form` that take the place of what `data` says.
     """
-    named = (data.id, data.label, data.hints, data.text, *data.columns, *data.exclude, *data.errors.values(), *expected)
+    roles = (data.id, data.label, data.hints, data.batch, data.text)
+    named = (*roles, *data.columns, *data.exclude, *data.errors.values(), *expected)
     form = Form(**data.form(), layer=data.layer, keep_empty_rows=True, expected=tuple(filter(None, named)))
     form = replace(replace(form, counts=data.takes_counts, compensate=data.compensate), **reading)
     table = read_table(Path(source), form) if isinstance(source, str | os.PathLike) else from_memory(source, form)

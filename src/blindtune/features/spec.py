@@ -23,6 +23,7 @@ class Data(Reading):
     label: str | None = None
     hints: str | None = None
     hints_path: str | None = None
+    batch: str | None = None
     text: str | None = None
     text_model: str = "Xenova/all-MiniLM-L6-v2"
     layer: str | None = None

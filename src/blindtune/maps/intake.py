@@ -71,6 +71,7 @@ class Intake:
                 f"ids of {self._name}": digest(_plain(own.ids)),
                 f"labels of {self._name}": digest(own.classes),
             }
+            | ({f"batches of {self._name}": digest(own.batches)} if own.batches else {})
             | ({"the text model": own.vectors.model_digest} if own.vectors else {})
             | ({PIECES: digest(pieces.pieces)} if pieces else {})
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from blindtune.errors import InputError, suggest
+from blindtune.features.batches import METHODS
 from blindtune.features.spec import Metric
 from blindtune.maps.preparations import PREPARATIONS
 from blindtune.model import Params
@@ -44,6 +45,9 @@ UMAP_SETTINGS = {
     "dens_var_shift": number(0.1, 0),
 }
 PREPARATION = {"preparation": choice(*PREPARATIONS)}
+CORRECTION = {"correction": choice(*METHODS)}
+OF_THE_FEATURES = (*PREPARATION, *CORRECTION)
+"""The settings that no clusterer takes."""
 HDBSCAN_SETTINGS = {
     "min_cluster_size": number(5, 2),
     "min_samples": number(5, 1),

@@ -7,10 +7,13 @@ import numpy as np
 from blindtune.config.loader import Config
 from blindtune.contracts import Given, Progress, Target
 from blindtune.errors import listing
+from blindtune.features.batches import Method
 from blindtune.features.spec import Data
+from blindtune.maps.corrections import Comparison, compare_corrections, corrections_of, with_correction
 from blindtune.maps.intake import FEATURES_OF, Intake
 from blindtune.maps.preparations import plain_preparation
 from blindtune.maps.settings import (
+    CORRECTION,
     UMAP_SETTINGS,
     Setting,
     check_space,
@@ -19,7 +22,7 @@ from blindtune.maps.settings import (
     narrow,
     pick,
 )
-from blindtune.model import Params
+from blindtune.model import Params, Trial
 from blindtune.models.compiled import import_umap, is_compiled
 from blindtune.models.umap import UMAP_ROUTE
 from blindtune.seeds import derive_seed
@@ -68,15 +71,24 @@ class MapTarget(Target):
 
     def set_space(self, space: Space, known: dict[str, Setting], fit_rows: int, own_defaults: Params) -> None:
         self._fit_rows = fit_rows
-        space = space.pinned(self.config.fixed)
+        space, remarks = with_correction(space.pinned(self.config.fixed), self.features)
+        known = known | CORRECTION
         check_space(space, known)
+        self.corrected = {method: self.features.corrected(method) for method in corrections_of(space)}
+        self.libraries = (*self.libraries, *["harmonypy"] * ("harmony" in self.corrected))
         self.space, notes = narrow(space, fit_rows)
-        self.notes += notes
+        self.notes += remarks + notes
         usual = {name: UMAP_SETTINGS[name].default for name in ("min_dist", "n_components", "compatibility_layout")}
         self._umap_defaults = {"n_neighbors": min(15, fit_rows - 1), **usual, "metric": self.metric} | own_defaults
         self.defaults = default_point(self.space, known, self._umap_defaults | {"preparation": self.preparation})
         searched = self.space.parameters.get("n_neighbors")
         self.widest = max(int(largest(searched)) if searched else 0, 15)
+
+    def compare_corrections(self, winners: dict[Method, Trial]) -> Comparison | None:
+        """Given the best trial under each correction. None without batches."""
+        if self.features.batches is None:
+            return None
+        return compare_corrections(self.features, self.corrected, winners, self.preparation)
 
     def umap_settings(self, params: Params) -> Params:
         return self._umap_defaults | pick(params, UMAP_SETTINGS)

@@ -40,7 +40,7 @@ def methods(record: Record, story: Story) -> list[Block]:
         story.method(),
         *([f"The computation used {_in_words(libraries)}."] if libraries else []),
     ]
-    citations = list(dict.fromkeys([*story.citations, *sources]))
+    citations = list(dict.fromkeys([*story.citations, *story.further_citations(), *sources]))
     cited: list[Block] = ["To cite:", Bullets(citations)] if citations else []
     return [Heading("Methods"), " ".join(sentences), *cited]
 

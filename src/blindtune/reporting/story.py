@@ -25,6 +25,10 @@ class Story(ABC):
     def drawn(self, kind: type[V]) -> V | None:
         return self.folder.load_value(FIGURE_DATA, kind) if self.complete else None
 
+    def further_citations(self) -> list[str]:
+        """For methods that only some studies use."""
+        return []
+
     def winner_line(self) -> str:
         title = "Winner" if self.complete else "Best so far"
         best = self.best

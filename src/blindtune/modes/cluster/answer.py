@@ -200,7 +200,7 @@ class Answerer:
         rng = np.random.default_rng(derive_seed(data.seed, "split"))
         rows, genes = np.sort(rng.permutation(members)[: data.settings.sample_rows]), None
         features, first_column = replace(data.features, matrix=data.features.matrix[rows]), 0
-        if features.counts and not features.texts and (features.kind == "components"):
+        if features.counts and not features.texts and (features.kind == "components") and features.uncorrected is None:
             genes, scores = _genes_of(data.features, rows)
             first_column, matrix = matrix.shape[1], np.hstack([matrix, scores])
             features = replace(features, matrix=scores[rows], names=genes.names, n_measures=scores.shape[1])

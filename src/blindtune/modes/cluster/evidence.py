@@ -9,7 +9,7 @@ from blindtune.modes.cluster import tasks
 from blindtune.modes.cluster.answer import Answer, Dataset, Fit, Part, label_rows
 from blindtune.modes.cluster.findings import Split
 from blindtune.modes.cluster.model import ClusterModel, Placed
-from blindtune.modes.cluster.validation.separation import corrected
+from blindtune.modes.cluster.validation.separation import corrected, within_batches
 from blindtune.modes.cluster.validation.shuffled_words import are_like_shuffled
 from blindtune.modes.cluster.validation.stability import Stability, stability
 from blindtune.seeds import derive_seed
@@ -29,6 +29,8 @@ class Evidence:
     splits: list[Split]
     like_shuffled: bool
     """Whether these are texts whose words go together no more than shuffled ones. No valley then counts."""
+    follows_batch: bool
+    """Whether a valley did not count, since it lay between batches."""
 
 
 async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> Evidence:
@@ -58,7 +60,9 @@ async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> Evid
     texts, splits = data.features.texts, await _test(fits, data, answer, winner, levels)
     if like_shuffled := bool(texts and are_like_shuffled(texts, derive_seed(data.seed, "words"))):
         splits = [split.model_copy(update={"p_raw": 1.0}) for split in splits]
-    return Evidence(model, placed, by_level[tree.level][0], recurrences, corrected(splits), like_shuffled)
+    vouched = within_batches(splits, levels, data.features.batch_codes)
+    stable = by_level[tree.level][0]
+    return Evidence(model, placed, stable, recurrences, corrected(vouched), like_shuffled, vouched != splits)
 
 
 def _recurrences(answer: Answer, groups: np.ndarray, stabilities: list[Stability]) -> dict[int, float]:
@@ -74,17 +78,22 @@ def _recurrences(answer: Answer, groups: np.ndarray, stabilities: list[Stability
 async def _test(fits: Fits, data: Dataset, answer: Answer, winner: Fit, levels: np.ndarray) -> list[Split]:
     """The parts of a split group are tested against each other in the features of their own search."""
     (whole, *divisions), seed = answer.parts, derive_seed(data.seed, "test")
+
+    def uncorrected(rows: np.ndarray) -> np.ndarray | None:
+        return None if data.features.uncorrected is None else data.features.uncorrected[rows]
+
     # Of an isolated group's rows outside the sample, every other one draws, and the rest may be held out.
     drawing = whole.rows[len(data.sampled) :: 2]
     further = np.setdiff1d(drawing, data.pooled)
     rows = np.append(data.pooled, further)
     facts = data.counts[rows], levels[:, rows], ~np.isin(rows, np.append(data.sampled, drawing))
     arguments = winner.view, data.features.matrix[further], facts, answer.fit.recipe.noise == "field", seed
-    splits = (await fits.compute(tasks.separate_groups, *arguments)).splits
+    splits = (await fits.compute(tasks.separate_groups, *arguments, uncorrected(rows))).splits
     for part in divisions:
         inside = levels[:, part.rows]
         facts = data.counts[part.rows], inside, np.zeros(len(part.rows), bool)
-        found = await fits.compute(tasks.separate_groups, part.fits[0].view, part.voters.matrix[:0], facts, False, seed)
+        arguments = part.fits[0].view, part.voters.matrix[:0], facts, False, seed
+        found = await fits.compute(tasks.separate_groups, *arguments, uncorrected(part.rows))
         splits = [split for split in splits if not np.isin([split.group, split.other], inside[split.level - 1]).all()]
         splits += found.splits
     return sorted(splits, key=lambda split: (split.level, split.group, split.other))

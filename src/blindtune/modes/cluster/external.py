@@ -68,7 +68,7 @@ def score_labels(X: Any, labels: ArrayLike) -> dict[str, Any]:
         )
 
     sample, preparations = Sample.of(matrix, features.n_measures), suited_preparations(features, data, matrix)
-    context = Context(matrix, np.arange(len(rows)), "euclidean", "none", 0, settings.graph_neighbors, 0)
+    context = Context({}, np.arange(len(rows)), "euclidean", "none", 0, settings.graph_neighbors, 0)
     scorer, fits = Scorer(Problem(sample, matrix.shape, preparations, recipe, DEFAULT_OBJECTIVE, 0)), _Unstored(context)
 
     async def agreement() -> float:

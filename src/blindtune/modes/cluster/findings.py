@@ -5,12 +5,14 @@ from typing import Literal
 import numpy as np
 
 from blindtune.features.describing import Description
+from blindtune.features.followed import Followed
+from blindtune.maps.corrections import Comparison
 from blindtune.model import Value
 from blindtune.new_rows.rules import Rule
 from blindtune.reporting.group_summary import GroupSummary
 
 Verdict = Literal["groups", "unclear", "none"]
-Doubt = Literal["weak_valley", "no_valley", "background", "blending_topics", "shuffled_words", "null_tables"]
+Doubt = Literal["weak_valley", "no_valley", "background", "blending_topics", "shuffled_words", "batch", "null_tables"]
 """Why a verdict is unclear."""
 
 
@@ -46,6 +48,8 @@ class Group(Value):
     """For its separation from its nearest neighbour, allowing for every test."""
     recurrence: float | None
     description: Description
+    batch_mixing: float | None = None
+    """From 0, where it lies in one batch, to 1, where it holds the batches in the table's proportions."""
     rule: Rule | None = None
     """Only the groups of `cluster` have one, and only where a short one is faithful."""
 
@@ -110,6 +114,11 @@ class Findings(Value):
     isolated_groups: int = 0
     classes: Classes | None = None
     hints: HintReview | None = None
+    corrections: Comparison | None = None
+    batch_mixing: float | None = None
+    """Within the groups of `cluster`, over all of them."""
+    followed: list[Followed] = []
+    """The unused columns that the groups follow."""
     edits: list[str] = []
     rules_agreement: float | None = None
     """Of rules.sql with `cluster`, on held-out rows. None where no rules were sought."""

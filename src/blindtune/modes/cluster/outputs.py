@@ -12,9 +12,12 @@ import pyarrow as pa
 from blindtune.contracts import Outcome
 from blindtune.explorer import Grouping, Legend, map_page
 from blindtune.features.describing import Description, describe
+from blindtune.features.followed import followed_columns
+from blindtune.maps.corrections import Comparison
 from blindtune.maps.placing import extend_map
 from blindtune.maps.script import FITTED_ROWS, hdbscan_script, umap_script
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Map, Rows, by_input_row, embedding_table, id_column, map_table
+from blindtune.metrics.batches import mixing, mixing_by_group
 from blindtune.metrics.groups import contingency, majority, recovery, vote
 from blindtune.models.hdbscan import scaled_sizes
 from blindtune.modes.cluster.answer import Answer, Dataset
@@ -47,6 +50,7 @@ class Results:
     maps: Maps
     judgement: Judgement
     hints: HintReview | None
+    corrections: Comparison | None
     edits: Sequence[Edit]
     study_name: str
 
@@ -75,7 +79,7 @@ class Results:
                 "labels.parquet": labels,
                 "embedding.csv": embedding_table(ids, self._placement, maps.clustered),
                 "map.csv": map_table(features.id_name, features.ids, features.origin, flat),
-                "groups.csv": _groups_table(findings.levels),
+                "groups.csv": _groups_table(findings.levels, bool(features.batches)),
                 "markers.csv": _markers_table(findings.levels),
                 "splits.csv": _table(
                     SPLIT_COLUMNS, [[getattr(s, name) for name in SPLIT_COLUMNS] for s in findings.splits]
@@ -126,10 +130,11 @@ class Results:
     @cached_property
     def _descriptions(self) -> list[list[Description]]:
         tree, features = self.answer.tree, self.data.features
+        batches = features.batches.codes if features.batches else None
         return [
             [
                 description.model_copy(update={"name": tree.name(group, depth, description.name)})
-                for group, description in enumerate(describe(features, labels, parents))
+                for group, description in enumerate(describe(features, labels, parents, batches))
             ]
             for depth, (labels, parents) in enumerate(zip(self._levels, self._parents, strict=True))
         ]
@@ -211,6 +216,9 @@ class Results:
             isolated_groups=len(self.answer.isolated.groups),
             classes=self._against_classes(cluster),
             hints=self.hints,
+            corrections=self.corrections,
+            batch_mixing=None if self._batches is None else mixing(cluster, self._batches),
+            followed=followed_columns(features, self._levels[self._model.level]),
             edits=list(map(str, self.edits)),
             rules_agreement=self._rules.agreement if self._rules else None,
             sampled_rows=len(self.data.sampled),
@@ -226,10 +234,12 @@ class Results:
     def _level(self, depth: int, labels: np.ndarray) -> Level:
         """`labels` are of the used input rows. Typical texts are the content of rows, and only map.html gets them."""
         p_values, sizes = group_p_values(self.evidence.splits, depth + 1), np.bincount(labels + 1)[1:]
+        mixings = [None] * len(sizes) if self._batches is None else mixing_by_group(labels, self._batches).tolist()
         groups = [
             Group(
                 parent=self._parents[depth][number],
                 size=sizes[number],
+                batch_mixing=mixings[number],
                 p_value=p_values.get(number),
                 recurrence=self.evidence.recurrences[depth].get(number),
                 description=description.model_copy(update={"examples": []}),
@@ -242,6 +252,12 @@ class Results:
             self.answer.fit if self._is_blank else self.answer.parts[0].fits[depth],
         )
         return Level(groups=groups, trial_id=fit.trial.trial_id, recovery=classes.recovery if classes else None)
+
+    @cached_property
+    def _batches(self) -> np.ndarray | None:
+        """Of the used input rows."""
+        features = self.data.features
+        return features.batches.codes[features.origin >= 0] if features.batches else None
 
     @cached_property
     def _classes(self) -> tuple[Sequence[str], np.ndarray]:
@@ -263,7 +279,7 @@ class Results:
         )
 
 
-def _groups_table(levels: Sequence[Level]) -> pa.Table:
+def _groups_table(levels: Sequence[Level], has_batches: bool) -> pa.Table:
     rows = [
         (
             depth,
@@ -273,11 +289,13 @@ def _groups_table(levels: Sequence[Level]) -> pa.Table:
             *map(_rounded, (group.p_value, group.recurrence)),
             group.description.name,
             *((group.rule.condition, group.rule.precision, group.rule.recall) if group.rule else [None] * 3),
+            _rounded(group.batch_mixing),
         )
         for depth, level in enumerate(levels, 1)
         for number, group in level.numbered.items()
     ]
-    return _table(("level", "group", "parent", "size", "p_value", "recurrence", "name", *RULE_COLUMNS), rows)
+    names = ("level", "group", "parent", "size", "p_value", "recurrence", "name", *RULE_COLUMNS, "batch_mixing")
+    return _table(names if has_batches else names[:-1], rows)
 
 
 def _markers_table(levels: Sequence[Level]) -> pa.Table:

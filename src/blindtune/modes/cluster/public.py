@@ -80,7 +80,8 @@ def _reading(encoder: Encoder, columns: Sequence[str], fitted: np.ndarray) -> li
         or (isinstance(coding, Columns) and any(c.kind not in NUMERIC for c in coding.columns))
     ):
         return []
-    if not isinstance(coding, Columns) or not coding.is_complete or any(column.period for column in coding.columns):
+    is_plain = isinstance(coding, Columns) and coding.is_complete and not encoder.correction
+    if not (isinstance(coding, Columns) and is_plain) or any(column.period for column in coding.columns):
         encode = FunctionTransformer(_encoded, kw_args={"encoder": encoder, "columns": list(columns)})
         return [("features", encode), ("left out", FrozenEstimator(SimpleImputer(strategy="median").fit(fitted)))]
     offsets, units = np.array([(column.offset, column.unit) for column in coding.columns]).T

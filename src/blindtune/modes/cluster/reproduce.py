@@ -114,6 +114,7 @@ def _plain_columns(features: Features) -> dict[str, tuple[float, float]]:
         return {}
     if (
         data.decimal
+        or features.encoder.correction
         or data.missing_values
         or any(c.kind not in NUMERIC or c.missing or c.period for c in coding.columns)
     ):

@@ -82,18 +82,24 @@ def predict(context: Context, model: ClusterModel, rows: np.ndarray, errors: np.
 
 
 def separate_groups(
-    context: Context, view: View, further: np.ndarray, rows: tuple[np.ndarray, ...], has_background: bool, seed: int
+    context: Context,
+    view: View,
+    further: np.ndarray,
+    rows: tuple[np.ndarray, ...],
+    has_background: bool,
+    seed: int,
+    uncorrected: np.ndarray | None = None,
 ) -> Splits:
     """On the rows of the pool, and then the `further`. `rows` holds their counts, levels, and which were unsearched."""
     (counts, levels, unsearched), rng = rows, np.random.default_rng(seed)
     pool = table(context, view.sample, view.null).matrix if view.null else pool_of(context, view.sample)[0]
     assert pool is not None
     matrix = np.vstack([pool, further])[: len(counts)]
-    observed = observe(matrix, counts, view.preparation, view.sample.n_measures, context.metric, rng)
+    observed = observe(matrix, counts, view.preparation, view.sample.n_measures, context.metric, rng, uncorrected)
     return Splits(splits=separate(observed, levels, unsearched, has_background, rng))
 
 
 def flat_map(context: Context, view: View, further: np.ndarray, settings: Params, seed: int) -> Map:
     """Two dimensions for the rows of the pool, and then the `further`."""
-    points = prepared(rows_of(context, view).preparation, np.vstack([context.pool, further]))
+    points = prepared(rows_of(context, view).preparation, np.vstack([pool_of(context, view.sample)[0], further]))
     return Map(map=fit_umap(points, settings, seed))

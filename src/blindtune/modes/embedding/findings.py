@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from blindtune.maps.corrections import Comparison
 from blindtune.model import Value
 
 
 class Findings(Value):
     script: str
+    corrections: Comparison | None = None
 
 
 class Drawn(Value):

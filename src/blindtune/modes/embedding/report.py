@@ -7,6 +7,13 @@ import numpy as np
 
 from blindtune.errors import counted
 from blindtune.features.spec import Data
+from blindtune.maps.correction_report import (
+    correction_citations,
+    correction_evidence,
+    correction_line,
+    correction_method,
+)
+from blindtune.maps.corrections import Comparison
 from blindtune.maps.stored import Map
 from blindtune.model import Trial
 from blindtune.modes.embedding.findings import Drawn, Findings
@@ -30,10 +37,17 @@ class EmbeddingStory(Story):
     def _classes(self) -> np.ndarray | None:
         return (self.drawn(Drawn) or Drawn()).classes
 
+    @property
+    def _corrections(self) -> Comparison | None:
+        return Findings.model_validate(self.record.findings).corrections if self.complete else None
+
     def answer(self) -> Iterator[str]:
         yield self.winner_line()
-        yield self.gain_line()
-        yield from self.runner_up_line()
+        if corrections := self._corrections:  # scores under different corrections are of different tables
+            yield correction_line(corrections)
+        else:
+            yield self.gain_line()
+            yield from self.runner_up_line()
         if "stability" in self.best.metrics:
             yield f"Between seeds, a row keeps {self.best.metrics['stability']:.0%} of its neighbours on the map."
         if self.best.extra.get("cluster_source") == "labels":
@@ -51,6 +65,7 @@ class EmbeddingStory(Story):
             ["metric", "defaults", "winner"],
             [[n, before.get(n), value] for n, value in self.best.metrics.items()],
         )
+        yield from correction_evidence(self._corrections) if self._corrections else ()
         yield Heading("Repeat the winner's fit")
         yield Code("python", Findings.model_validate(self.record.findings).script)
 
@@ -69,6 +84,9 @@ class EmbeddingStory(Story):
         settings = settings_text(trial.params).split(", ")
         return "\n".join([heading, *(", ".join(settings[n : n + 2]) for n in range(0, len(settings), 2))])
 
+    def further_citations(self) -> list[str]:
+        return correction_citations(self.best)
+
     def method(self) -> str:
         own, repeats = self.record.section(Embedding), self.best.extra["stability_repeats"]
         source = {"labels": "the given labels", "kmeans": "k-means with 2 to 8 groups"}.get(
@@ -79,4 +97,5 @@ class EmbeddingStory(Story):
             f"neighbourhoods of up to {own.neighborhood_size} rows "
             f"({self.record.section(Data).metric or 'euclidean'} distance)."
             + (f" Cluster structure is the silhouette of {source}." if source else "")
+            + (f" {correction_method(self._corrections)}" if self._corrections else "")
         )

@@ -9,9 +9,11 @@ from blindtune.config.loader import Config
 from blindtune.contracts import Fits, Given, Outcome, Searched, Session, all_in_order
 from blindtune.errors import InputError
 from blindtune.explorer import map_page
+from blindtune.features.batches import METHODS
+from blindtune.maps.corrections import correction_in
 from blindtune.maps.placing import extend_map
 from blindtune.maps.script import FITTED_ROWS, umap_script
-from blindtune.maps.settings import UMAP_SETTINGS
+from blindtune.maps.settings import CORRECTION, UMAP_SETTINGS, pick
 from blindtune.maps.stored import IDS, ROWS, FittedRows, Rows, embedding_table, id_column, map_table
 from blindtune.maps.target import MapTarget, blocks
 from blindtune.model import Json, Measurement, Params
@@ -63,10 +65,13 @@ class EmbeddingTarget(MapTarget):
             )
         if rows > own.metric_rows:
             self.notes.append(f"Metrics are means over a sample of {own.metric_rows:,} rows (embedding.metric_rows).")
-        self._prepare = fit_preparation(self.preparation, self.features.matrix[self._fitted], self.features.n_measures)
-        matrix = prepared(self._prepare, self.features.matrix[self._fitted])
-        self._judge = Judge(matrix, self.metric, neighbours, own.metric_rows, config.seed, self._classes())
-        self.context = tasks.Context(self._judge, self.widest)
+        self._preparations, self._judges, classes = {}, {}, self._classes()
+        for method, features in self.corrected.items():
+            sample = features.matrix[self._fitted]
+            self._preparations[method] = preparation = fit_preparation(self.preparation, sample, features.n_measures)
+            matrix = prepared(preparation, sample)
+            self._judges[method] = Judge(matrix, self.metric, neighbours, own.metric_rows, config.seed, classes)
+        self.context = tasks.Context(self._judges, self.widest)
 
     def _default_space(self) -> Space:
         run = self.config.run
@@ -124,11 +129,15 @@ class EmbeddingTarget(MapTarget):
     def _seed(self, repeat: int) -> int:
         return derive_seed(self.config.seed, "repeat", repeat)
 
+    def _settings(self, params: Params) -> Params:
+        return self.umap_settings(params) | pick(params, CORRECTION)
+
     async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
-        settings, repeats = self.umap_settings(params), range(self.fits_per_trial)
+        settings, repeats = self._settings(params), range(self.fits_per_trial)
         fitted = await all_in_order(fits.fit(tasks.fit_repeat, settings, self._seed(n)) for n in repeats)
         embeddings = [result.map for result in fitted]
-        metrics = dict((await fits.compute(tasks.measure_maps, embeddings, self._wanted)).metrics)
+        measured = await fits.compute(tasks.measure_maps, embeddings, self._wanted, correction_in(params))
+        metrics = dict(measured.metrics)
         if self._own.cluster_during_search:
             metrics |= (await fits.compute(tasks.cluster_map, embeddings[0], self._own.min_cluster_size)).metrics
         extra: Json = {"stability_repeats": len(embeddings)}
@@ -142,14 +151,16 @@ class EmbeddingTarget(MapTarget):
         return Measurement(self.objective.score(metrics), metrics, extra=extra)
 
     async def conclude(self, session: Session, search: Searched) -> Outcome:
-        best, features = self.objective.ranked(search.trials)[0], self.features
-        settings = self.umap_settings(best.params)
-        embedding = (await session.fits.fit(tasks.fit_repeat, settings, self._seed(0))).map
+        leaders = {correction_in(trial.params): trial for trial in reversed(self.objective.ranked(search.trials))}
+        corrections = self.compare_corrections({method: leaders[method] for method in METHODS if method in leaders})
+        method = corrections.chosen if corrections else "none"
+        best, features, preparation = leaders[method], self.corrected[method], self._preparations[method]
+        embedding = (await session.fits.fit(tasks.fit_repeat, self._settings(best.params), self._seed(0))).map
         others, anchors = np.delete(np.arange(len(features.matrix)), self._fitted), np.empty((0, 0), int)
         if len(others):
             session.begin("placing the other rows")
-            parts = (prepared(self._prepare, features.matrix[own]) for own in blocks(others, features.matrix))
-            placed = await all_in_order(session.fits.compute(tasks.find_anchors, rows) for rows in parts)
+            parts = (prepared(preparation, features.matrix[own]) for own in blocks(others, features.matrix))
+            placed = await all_in_order(session.fits.compute(tasks.find_anchors, rows, method) for rows in parts)
             anchors = np.concatenate([block.anchors for block in placed])
         rows = Rows(origin=features.origin, fitted=self._fitted, anchors=anchors)
         ids = id_column(features.id_name, features.ids)
@@ -158,7 +169,9 @@ class EmbeddingTarget(MapTarget):
         title = self.config.run.optimize.study_name or Path(features.table.source).name
         return Outcome(
             best.trial_id,
-            Findings(script=umap_script(settings, self._seed(0), self.widest)),
+            Findings(
+                script=umap_script(self.umap_settings(best.params), self._seed(0), self.widest), corrections=corrections
+            ),
             tables={
                 "embedding.csv": embedding_table(ids, rows, embedding),
                 "map.csv": map_table(features.id_name, features.ids, features.origin, points),
@@ -168,6 +181,6 @@ class EmbeddingTarget(MapTarget):
             values={
                 ROWS: rows,
                 FIGURE_DATA: drawn,
-                FITTED_ROWS: FittedRows(X=self._judge.matrix, rows=self.features.first_rows[self._fitted]),
+                FITTED_ROWS: FittedRows(X=self._judges[method].matrix, rows=self.features.first_rows[self._fitted]),
             },
         )

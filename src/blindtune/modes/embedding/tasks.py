@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from blindtune.features.batches import Method
+from blindtune.maps.corrections import correction_in
 from blindtune.maps.placing import ANCHORS
 from blindtune.maps.stored import Anchors, Map
 from blindtune.metrics.groups import count_groups
@@ -16,7 +18,8 @@ from blindtune.modes.embedding.scoring import Judge
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    judge: Judge
+    judges: dict[Method, Judge]
+    """One for each batch correction."""
     widest: int
 
 
@@ -24,17 +27,19 @@ class Measured(Value):
     metrics: Metrics
 
 
-@lru_cache(maxsize=4)
-def _neighbours(context: Context, metric: str) -> Neighbors:
-    return neighbors_within(context.judge.matrix, context.widest - 1, metric)
+@lru_cache(maxsize=6)
+def _neighbours(judge: Judge, widest: int, metric: str) -> Neighbors:
+    return neighbors_within(judge.matrix, widest - 1, metric)
 
 
 def fit_repeat(context: Context, settings: Params, seed: int) -> Map:
-    return Map(map=fit_umap(context.judge.matrix, settings, seed, _neighbours(context, settings["metric"])))
+    judge = context.judges[correction_in(settings)]
+    umap = {name: value for name, value in settings.items() if name != "correction"}
+    return Map(map=fit_umap(judge.matrix, umap, seed, _neighbours(judge, context.widest, umap["metric"])))
 
 
-def measure_maps(context: Context, embeddings: list[np.ndarray], wanted: list[str]) -> Measured:
-    return Measured(metrics=context.judge.measure(embeddings, wanted))
+def measure_maps(context: Context, embeddings: list[np.ndarray], wanted: list[str], correction: Method) -> Measured:
+    return Measured(metrics=context.judges[correction].measure(embeddings, wanted))
 
 
 def cluster_map(context: Context, embedding: np.ndarray, min_cluster_size: int) -> Measured:
@@ -44,5 +49,6 @@ def cluster_map(context: Context, embedding: np.ndarray, min_cluster_size: int) 
     return Measured(metrics={"n_groups": count_groups(labels), "noise_fraction": float((labels < 0).mean())})
 
 
-def find_anchors(context: Context, rows: np.ndarray) -> Anchors:
-    return Anchors(anchors=neighbors_among(rows, context.judge.matrix, ANCHORS, context.judge.metric)[0])
+def find_anchors(context: Context, rows: np.ndarray, correction: Method) -> Anchors:
+    judge = context.judges[correction]
+    return Anchors(anchors=neighbors_among(rows, judge.matrix, ANCHORS, judge.metric)[0])

@@ -22,6 +22,7 @@ DOUBTS: dict[Doubt, str] = {
         "The words of these texts go together no more than shuffled words do, and one shared word is enough to draw "
         "texts into a group."
     ),
+    "batch": "They come from different batches, so a dip in density between them may be the batches' doing.",
     "null_tables": "Random tables like this one, which have no groups, gave dips in density about as deep.",
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from blindtune.config.schema import Folds
 from blindtune.errors import counted
+from blindtune.maps.correction_report import correction_method
 from blindtune.maps.preparations import in_words
 from blindtune.model import Params, Trial
 from blindtune.modes.cluster.findings import Findings
@@ -89,6 +90,9 @@ def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
             f"A random sample of {found.sampled_rows:,} was searched, and the others took the group of their "
             "nearest sampled rows."
         )
+    if found.corrections:
+        yield correction_method(found.corrections)
+        yield "Markers were measured within batches, and two groups that lay in different batches were not tested."
     if asked:
         yield f"Only trials with {asked} groups could win."
     if hints := found.hints:
@@ -99,9 +103,8 @@ def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
     elif not found.finalists:
         yield "The winner was the high-scoring trial that most resembled the other high-scoring ones."
     yield f"For it, distances came from {in_words(settings['preparation'])}."
-    shown = {
-        name: value for name, value in settings.items() if name not in ("preparation", "reducer", "clusterer", "noise")
-    }
+    in_prose = ("correction", "preparation", "reducer", "clusterer", "noise")
+    shown = {name: value for name, value in settings.items() if name not in in_prose}
     yield f"The groups were found by {fit_in_words(settings)} ({settings_text(shown)})."
     yield NOISE[settings.get("noise", "keep")]
     if found.isolated_groups:

@@ -5,9 +5,11 @@ from functools import cached_property, partial
 from statistics import fmean
 
 from blindtune.errors import counted, listing
+from blindtune.maps.correction_report import correction_citations, correction_evidence, correction_line
 from blindtune.maps.preparations import in_words
 from blindtune.modes.cluster.findings import Drawn, Findings, Group
 from blindtune.modes.cluster.report import figures
+from blindtune.modes.cluster.report.columns import column_warnings
 from blindtune.modes.cluster.report.headline import count_separated, headline, is_separated, p_text
 from blindtune.modes.cluster.report.methods import CITATIONS, fit_in_words, method_paragraph
 from blindtune.modes.cluster.report.rules import rule_blocks
@@ -23,6 +25,7 @@ LISTED_MARKERS = 3
 STEADY = 0.75
 """Hennig's bar for a stable group."""
 LOW_TRANSFER = 0.8
+ONE_BATCH = 0.2
 
 
 class ClusterStory(Story):
@@ -44,12 +47,14 @@ class ClusterStory(Story):
     def answer(self) -> Iterator[str]:
         found = self._found
         yield headline(found, self._settings)
+        yield from column_warnings(found)
         if found.earlier_method:
             yield (
                 f"blindtune {self.record.versions['blindtune']} made this study, by an earlier method. "
                 "For p-values that a paper can cite, run it again with --fresh."
             )
         yield from self._copies_line()
+        yield from [correction_line(found.corrections)] if found.corrections else ()
         if not found.groups:
             yield "In labels.csv, cluster is -1 for every row. fit_cluster holds cuts such as any table can be given."
             yield f"Those cuts are from trial {self.best.trial_id}, whose settings are in best_overrides.toml."
@@ -97,6 +102,7 @@ class ClusterStory(Story):
         for number, group in list(found.groups.items())[:NAMED_GROUPS]:
             marks = "; not separated" * (is_mixed and not is_separated(group, self._settings.alpha))
             marks += "; changes when refitted" * (group.recurrence is not None and group.recurrence < STEADY)
+            marks += "; nearly all from one batch" * (group.batch_mixing is not None and group.batch_mixing < ONE_BATCH)
             yield f"Group {number}: {group.description.name} ({counted(group.size, 'row')}{marks})"
         if (more := len(found.groups) - NAMED_GROUPS) > 0:
             yield f"groups.csv has the other {counted(more, 'group')}."
@@ -150,6 +156,7 @@ class ClusterStory(Story):
             yield Picture("map", caption, partial(figures.group_map, drawn, self._names))
             yield from group_pictures(drawn.summary, self._names) if drawn.summary else ()
         yield from rule_blocks(found, LISTED_GROUPS)
+        yield from self._batches()
         if found.splits:
             yield from self._tests()
         if len(found.levels) > 1:
@@ -209,6 +216,18 @@ class ClusterStory(Story):
             "match when the "
             f"settings are run again on other samples, from 0 to 1; under {STEADY} the group is doubtful."
         )
+
+    def _batches(self) -> Iterator[Block]:
+        found = self._found
+        yield from correction_evidence(found.corrections) if found.corrections else ()
+        if found.corrections and found.groups:
+            groups = list(found.groups.items())[:LISTED_GROUPS]
+            rows = [[number, group.description.name, _share(group.batch_mixing)] for number, group in groups]
+            yield Grid(["group", "name", "batch mixing"], rows)
+            yield (
+                "Batch mixing is 1 where a group holds the batches in the same proportions as the table, and 0 where "
+                "it lies in one batch. Markers compare a group with other rows of the same batches."
+            )
 
     def _separation(self, group: Group) -> str:
         if group.p_value is None:
@@ -274,6 +293,9 @@ class ClusterStory(Story):
             for one in finalists
         ]
         yield Grid(["trial", "in the search", *(name.replace("_", " ") for name in names[1:])], rows)
+
+    def further_citations(self) -> list[str]:
+        return correction_citations(self.best)
 
     def method(self) -> str:
         return method_paragraph(self.record, self.best, self._found if self.complete else None)

@@ -32,8 +32,11 @@ class Sample:
 class Context:
     """What every worker holds."""
 
-    pool: np.ndarray
-    """The features of the rows that are drawn on the map. Refits and the test of separation take theirs from these."""
+    pools: dict[str, np.ndarray]
+    """The features of the rows that are drawn on the map. Refits and the test of separation take theirs from these.
+
+    Each batch correction has its own, under the key of its sample.
+    """
     sampled: np.ndarray
     """Which of those are searched."""
     metric: str
@@ -100,7 +103,9 @@ def subset_size(rows: int, fraction: float) -> int:
 
 def pool_of(context: Context, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     """The rows at hand that are like the sample's, and which of them it holds."""
-    return (context.pool, context.sampled) if sample.matrix is None else (sample.matrix, np.arange(len(sample.matrix)))
+    if sample.matrix is None:
+        return context.pools[sample.key], context.sampled
+    return sample.matrix, np.arange(len(sample.matrix))
 
 
 @lru_cache(maxsize=4)

@@ -3,13 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from blindtune.contracts import Evaluator, Fits, all_in_order
 from blindtune.metrics.groups import count_groups
-from blindtune.model import Measurement, Metrics, Params
+from blindtune.model import Measurement, Metrics, Params, Trial
 from blindtune.models.clusterers import MIXTURE_AXES
 from blindtune.models.hdbscan import scaled_sizes
 from blindtune.modes.cluster.search import tasks
@@ -53,6 +53,11 @@ class Problem:
     recipe: Callable[[Params], Recipe]
     objective: Objective
     seed: int
+    fixed: Params = field(default_factory=dict)
+    """What all its trials share: the batch correction that gave the sample."""
+
+    def trials_among(self, trials: Sequence[Trial]) -> list[Trial]:
+        return [trial for trial in trials if self.fixed.items() <= trial.params.items()]
 
     def reference_points(self) -> list[Params]:
         """Leiden and Gaussian mixtures on each preparation, from coarse to fine."""

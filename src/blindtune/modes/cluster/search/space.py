@@ -3,7 +3,16 @@
 from typing import Any
 
 from blindtune.errors import InputError
-from blindtune.maps.settings import HDBSCAN_SETTINGS, PREPARATION, UMAP_SETTINGS, choice, largest, number, pick
+from blindtune.maps.settings import (
+    HDBSCAN_SETTINGS,
+    OF_THE_FEATURES,
+    PREPARATION,
+    UMAP_SETTINGS,
+    choice,
+    largest,
+    number,
+    pick,
+)
 from blindtune.model import Params, Value
 from blindtune.models.umap import umap_arguments
 from blindtune.modes.cluster.spec import MOST_GROUPS
@@ -70,7 +79,7 @@ class Recipe(Value):
 
 def clusterer_arguments(clusterer: str, params: Params) -> Params:
     if clusterer == "estimator":
-        return {"params": {name: value for name, value in params.items() if name != "preparation"}}
+        return {"params": {name: value for name, value in params.items() if name not in OF_THE_FEATURES}}
     given = pick(params, CLUSTERER_SETTINGS[clusterer])
     if clusterer != "hdbscan":
         return {name: setting.default for name, setting in CLUSTERER_SETTINGS[clusterer].items()} | given

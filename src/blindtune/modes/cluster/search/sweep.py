@@ -48,7 +48,7 @@ class Sweep:
         """The references; Ward on each preparation and each first map; and Ward at the `wanted` numbers of groups."""
         problem = self._scorer.problem
         maps: dict[str, Params] = {}
-        for trial in self._search.trials:
+        for trial in problem.trials_among(self._search.trials):
             if trial.status == "ok" and (recipe := problem.recipe(trial.params)).umap:
                 mapping = {name: value for name, value in trial.params.items() if name in UMAP_SETTINGS}
                 maps.setdefault(recipe.preparation, {"preparation": recipe.preparation, "reducer": "umap"} | mapping)
@@ -66,6 +66,7 @@ class Sweep:
     async def add(self, points: Iterable[Params]) -> None:
         """Each point that is new becomes a trial."""
         tried = {identity(trial.params) for trial in self._search.trials}
+        points = (point | self._scorer.problem.fixed for point in points)
         new = {key: point for point in points if (key := identity(self._space.resolve(point))) not in tried}
         settings = list(map(self._space.resolve, new.values()))
         await self._scorer.fit_ahead(self._fits, settings)
@@ -74,7 +75,8 @@ class Sweep:
 
     def _ranked(self) -> list[Trial]:
         """One that breaks a constraint comes last, but counts: another cut of its map may meet it."""
-        sign, done = self._scorer.problem.objective.sign, [t for t in self._search.trials if t.status == "ok"]
+        sign, trials = self._scorer.problem.objective.sign, self._scorer.problem.trials_among(self._search.trials)
+        done = [trial for trial in trials if trial.status == "ok"]
         return sorted(done, key=lambda trial: (not trial.feasible, -sign * (trial.score or 0.0)))
 
     def _best_maps(self, n_maps: int | None) -> list[Params]:

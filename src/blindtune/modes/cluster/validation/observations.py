@@ -24,7 +24,13 @@ class Observations:
 
 
 def observe(
-    matrix: np.ndarray, counts: np.ndarray, preparation: str, n_measures: int, metric: str, rng: np.random.Generator
+    matrix: np.ndarray,
+    counts: np.ndarray,
+    preparation: str,
+    n_measures: int,
+    metric: str,
+    rng: np.random.Generator,
+    uncorrected: np.ndarray | None = None,
 ) -> Observations:
     """`counts` say how often each row occurs.
 
@@ -33,10 +39,13 @@ def observe(
 
     A pile at a column's end is what clipping leaves of a tail, so it is spread outward again. If it lay apart from the
     other values, it still does. Where most columns have piles the table holds counts, and leaving zero is one step.
+
+    A batch correction blurs steps and piles without removing them, so they are sought in the `uncorrected` rows.
     """
     matrix, counts = matrix.astype(np.float64), counts // counts.min()
     name = without_false_peaks(preparation, matrix) + "+cosine" * (metric in ("cosine", "correlation"))
-    prepare, columns = fit_preparation(name, matrix, n_measures), [_Column(values, counts) for values in matrix.T]
+    prepare, recorded = fit_preparation(name, matrix, n_measures), matrix if uncorrected is None else uncorrected
+    columns = [_Column(values.astype(np.float64), counts) for values in recorded.T]
     by_chance = np.all([column.is_coarse for column in columns], axis=0)
     rows = np.repeat(np.arange(len(matrix)), np.where(by_chance, counts, 1))
     rows = np.sort(rng.permutation(rows)[:MOST_OBSERVATIONS])

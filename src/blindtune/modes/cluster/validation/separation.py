@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from blindtune.metrics.batches import mixing
 from blindtune.metrics.groups import majority, vote
 from blindtune.models.clusterers import leiden_groups
 from blindtune.models.neighbors import nearest_others, neighbors_among
@@ -27,6 +28,7 @@ MOST_DRAWING = 2_500
 PIECE_RESOLUTION = 3.0
 """Leiden's, high enough that a piece seldom lies in two groups."""
 BINS = 24
+LEAST_MIXING = 0.3
 
 
 def separate(
@@ -80,6 +82,17 @@ def corrected(splits: Sequence[Split]) -> list[Split]:
         split.model_copy(update={"p_value": min(1.0, split.p_raw * len(pairs) * pairs[split.level])})
         for split in splits
     ]
+
+
+def within_batches(splits: Sequence[Split], levels: np.ndarray, batches: np.ndarray) -> list[Split]:
+    """Where a row's batch tells in which of two groups it lies, the valley between them is no evidence for groups."""
+
+    def follows_batch(split: Split) -> bool:
+        labels = levels[split.level - 1]
+        rows = np.isin(labels, [split.group, split.other])
+        return bool(np.ptp(batches) and mixing(batches[rows], labels[rows]) < LEAST_MIXING)
+
+    return [split.model_copy(update={"p_raw": 1.0}) if follows_batch(split) else split for split in splits]
 
 
 def group_p_values(splits: Sequence[Split], level: int) -> dict[int, float]:

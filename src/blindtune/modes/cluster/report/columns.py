@@ -1,0 +1,41 @@
+"""What the answer says of the columns that the groups follow: the batch, and columns that were not used."""
+
+import shlex
+from collections.abc import Iterator
+
+from blindtune.errors import listing
+from blindtune.modes.cluster.findings import Findings
+
+CONFOUNDED = 0.3
+"""Under this mixing, the groups are mostly the batches over again."""
+NAMED_COLUMNS = 3
+
+
+def column_warnings(found: Findings) -> Iterator[str]:
+    """They come right after the headline."""
+    yield from _confounding(found)
+    for followed in found.followed[:NAMED_COLUMNS]:
+        yield (
+            f"Warning: the groups follow the column {followed.column}, which was not used (they explain "
+            f"{followed.share:.0%} of it). That is good news if it holds known classes. If it is a batch, whose "
+            f"differences should not make groups, run again with {_option(followed.column)}"
+        )
+
+
+def _option(column: str) -> str:
+    return f"--batch{'=' if column.startswith('-') else ' '}{shlex.quote(column)}"
+
+
+def _confounding(found: Findings) -> Iterator[str]:
+    if not (corrections := found.corrections):
+        return
+    warning = f"Warning: batch and groups cannot be told apart ({corrections.column})."
+    if found.groups and found.batch_mixing is not None and found.batch_mixing < CONFOUNDED:
+        yield f"{warning} The batches share few groups, so what parts the groups may be the batch alone."
+    elif lone := [str(number) for number, group in found.groups.items() if group.description.follows_batch]:
+        yield f"{warning} These groups are whole batches, so their markers may be the batch's: {listing(lone)}."
+    elif corrections.chosen != "none" and found.judgement.verdict in ("none", "unclear"):
+        yield (
+            f"Warning: no groups are shown to be separate after the correction. If the batches ({corrections.column}) "
+            "hold different kinds of row, batch and groups cannot be told apart, and the correction has erased both."
+        )
