@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,8 @@ import psutil
 from sklearn.metrics import adjusted_rand_score
 
 BLINDTUNE = [sys.executable, "-m", "blindtune"]
-RELEASED = "05170b2"
-"""The commit of release 0.1.0."""
+RELEASED = "252bb68"
+"""The commit of release 0.2.0."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,23 @@ def run_study(source, out, *options, env=None):
     return Cost(**json.loads(note.read_text()))
 
 
+def quick_study(source, out, **options):
+    """A whole study in this process, less its pictures. That spares each of many small studies the imports."""
+    import blindtune
+    from blindtune.reporting.drawing import Rendered
+    from blindtune.workers.inline import InlineWorkers
+
+    with (
+        mock.patch("blindtune.api.execution.LocalWorkers", lambda _, supplies, *__: InlineWorkers(supplies.context)),
+        mock.patch("blindtune.api.execution.Template.start"),
+        mock.patch("blindtune.reporting.publishing.render", return_value=Rendered(b"", b"")),
+        mock.patch("blindtune.modes.cluster.outputs.map_page", return_value=""),
+    ):
+        return blindtune.run(source, out, **options)
+
+
 def released(work):
-    """The environment in which `BLINDTUNE` is release 0.1.0, taken from this repository's history."""
+    """The environment in which `BLINDTUNE` is release 0.2.0, taken from this repository's history."""
     if not (work / RELEASED).exists():
         (work / RELEASED).mkdir()
         archive = subprocess.check_output(["git", "archive", RELEASED, "src"], cwd=Path(__file__).parents[1])

@@ -3,11 +3,13 @@
 import itertools
 
 import numpy as np
-from sklearn.datasets import make_s_curve
+from scipy.spatial.distance import pdist
+from sklearn.datasets import make_s_curve, make_swiss_roll
 
 KINDS = (
     "round", "correlated", "uniform", "skewed", "heavy_tailed", "ratings", "binary", "counts", "rounded", "simplex",
-    "clipped", "banana", "curved_band", "s_curve", "words", "intensities",
+    "clipped", "banana", "curved_band", "s_curve", "words", "intensities", "swiss_roll", "ring", "sphere", "pareto",
+    "flags_beside_measures", "one_hot", "copied", "years",
 )  # fmt: skip
 SHAPES = ((60, 4), (200, 10), (500, 2), (300, 50), (1000, 5))
 
@@ -49,7 +51,21 @@ def structureless(kind, rows, columns, seed):
         return np.column_stack([normal[:, 0] ** 2 + 0.4 * normal[:, 1], normal[:, :1], normal[:, 2:]])
     if kind == "s_curve":
         return make_s_curve(rows, noise=0.05, random_state=seed)[0]
-    angle = rng.uniform(0, np.pi, rows)
+    if kind == "swiss_roll":
+        return make_swiss_roll(rows, noise=0.3, random_state=seed)[0]
+    if kind == "sphere":
+        return normal / np.linalg.norm(normal, axis=1, keepdims=True) + 0.03 * rng.normal(size=normal.shape)
+    if kind == "pareto":
+        return rng.pareto(2, (rows, columns))
+    if kind == "flags_beside_measures":
+        return np.column_stack([normal, rng.random((rows, 2)) < [0.5, 0.2]])
+    if kind == "one_hot":
+        return np.column_stack([normal, np.eye(4)[rng.integers(4, size=rows)]])
+    if kind == "copied":  # as after a careless join
+        return np.repeat(normal.round(3), rng.integers(1, 9, rows), axis=0)
+    if kind == "years":
+        return np.column_stack([normal, rng.integers(2019, 2023, rows)])
+    angle = rng.uniform(0, np.pi * (1 + (kind == "ring")), rows)
     band = 0.1 * normal
     band[:, :2] += np.column_stack([np.cos(angle), np.sin(angle)])
     return band @ np.linalg.qr(rng.normal(size=(columns, columns)))[0]
@@ -95,3 +111,14 @@ def clumps_in_a_field(columns, spread, seed):
     classes = rng.permutation(np.repeat([-1, 0, 1, 2], [1860, 80, 40, 20]))
     matrix, centres = rng.normal(size=(2000, columns)), rng.normal(size=(3, columns))
     return np.where(classes[:, None] < 0, matrix, centres[classes] + spread * matrix), classes
+
+
+def scattered_groups(seed):
+    """Three to twelve round groups of unequal size, at least ten deviations apart."""
+    rng = np.random.default_rng(seed)
+    count, columns, rows = rng.integers(3, 13), rng.choice([2, 3, 6, 10, 30]), rng.choice([400, 800])
+    while pdist(centres := rng.normal(0, rng.choice([16, 40]) if columns < 4 else 8, (count, columns))).min() < 10:
+        pass
+    shares = rng.dirichlet(np.full(count, 1.5)) + 0.06
+    classes = rng.choice(count, rows, p=shares / shares.sum())
+    return centres[classes] + rng.normal(size=(rows, columns)), classes

@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import measuring
@@ -13,15 +13,16 @@ import synthetic
 from measuring import print_header, print_row
 
 
+def run_one(matrix, out):
+    if not (out / "labels.csv").exists():
+        measuring.quick_study(matrix, out)
+    return out
+
+
 def run_all(tables, work):
-    """Two small studies side by side use the cores better than one with two jobs."""
-
-    def run(name):
-        measuring.run_study(measuring.save(work / f"{name}.parquet", tables[name]), work / name, "--jobs", 1)
-        return work / name
-
-    with ThreadPoolExecutor(2) as threads:
-        return dict(zip(tables, threads.map(run, tables), strict=True))
+    """Small studies side by side use the cores better than one with several jobs."""
+    with ProcessPoolExecutor(arguments.jobs) as processes:
+        return dict(zip(tables, processes.map(run_one, tables.values(), [work / name for name in tables]), strict=True))
 
 
 def nulls(seeds, work):
@@ -35,23 +36,23 @@ def nulls(seeds, work):
 
 
 def has_further_split(out, classes):
-    """Whether two siblings with p of 0.05 or less lie mostly in one true group."""
-    groups, levels = pd.read_csv(out / "groups.csv"), measuring.levels(out)
-    clear = groups[groups.p_value <= 0.05].fillna({"parent": -1})
-    homes = [
-        (row.level, row.parent, np.bincount(classes[levels[row.level] == row.group]).argmax())
-        for row in clear.itertuples()
-    ]
-    return len(set(homes)) < len(homes)
+    """Whether a pair with p of 0.05 or less lies mostly in one true group."""
+    splits, levels = pd.read_csv(out / "splits.csv"), measuring.levels(out)
+    return any(
+        len({np.bincount(classes[levels[row.level] == group]).argmax() for group in (row.group, row.other)}) == 1
+        for row in splits[splits.p_value <= 0.05].itertuples()
+    )
 
 
 def parted(seeds, work):
-    tables = {f"parted.{n}": synthetic.parted_groups(n) for seed in seeds for n in range(20 * seed, 20 * seed + 20)}
+    numbers = [number for seed in seeds for number in range(15 * seed, 15 * seed + 15)]
+    tables = {f"parted.{number}": synthetic.parted_groups(number) for number in numbers}
+    tables |= {f"scattered.{number}": synthetic.scattered_groups(number) for number in numbers}
     outs = run_all({name: matrix for name, (matrix, _) in tables.items()}, work)
     further = sum(has_further_split(out, tables[name][1]) for name, out in outs.items())
-    recovery = np.mean([measuring.recovery(measuring.levels(out)[0], tables[name][1]) for name, out in outs.items()])
+    right = sum(measuring.summary(out)["n_groups"] == len({*tables[name][1]}) for name, out in outs.items())
     print(
-        f"{further} of {len(tables)} tables of well-parted groups have a further split. Mean recovery: {recovery:.3f}"
+        f"Of {len(tables)} tables of well-parted groups, {right} get their true number, and {further} a further split."
     )
 
 
@@ -68,8 +69,9 @@ def clumps(seeds, work):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["nulls", "parted", "clumps"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[10, 11, 12], help="of the tables")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[10, 11], help="of the tables")
     parser.add_argument("--work", type=Path, help="keep the studies here, and take up those that are there")
+    parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (work := arguments.work or Path(scratch)).mkdir(exist_ok=True)

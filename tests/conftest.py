@@ -1,6 +1,5 @@
 import itertools
 import os
-from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
@@ -9,8 +8,8 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 import blindtune
-from blindtune.errors import BlindtuneError, FitFailed
 from blindtune.reporting.drawing import Rendered
+from blindtune.workers.inline import InlineWorkers
 from blindtune.workers.local import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
@@ -21,29 +20,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-class InlineWorkers:
-    """Fits in the test's own process, which spares each study the import of UMAP."""
-
-    capacity = 1
-
-    def __init__(self, template, supplies, *_):
-        self.context = supplies.context
-
-    def submit(self, task, *arguments):
-        future = Future()
-        try:
-            future.set_result(task(self.context, *arguments))
-        except (FitFailed, BlindtuneError) as error:
-            future.set_exception(error)
-        return future
-
-    def close(self):
-        pass
-
-
 @pytest.fixture
 def inline(monkeypatch):
-    monkeypatch.setattr("blindtune.api.execution.LocalWorkers", InlineWorkers)
+    monkeypatch.setattr(
+        "blindtune.api.execution.LocalWorkers", lambda _, supplies, *__: InlineWorkers(supplies.context)
+    )
     monkeypatch.setattr("blindtune.api.execution.Template.start", lambda *_: None)
 
 

@@ -1,9 +1,11 @@
 import csv
 import json
+import runpy
 import subprocess
 import sys
 import textwrap
 import time
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -51,6 +53,15 @@ def read_csv(path):
 
 def read_json(path):
     return json.loads(path.read_text())
+
+
+def reproduce(done, frame, folder):
+    """The groups that the study's reproduce.py gives this table. It runs here, to spare the import of UMAP."""
+    frame.to_csv(folder / "again.csv", index=False)
+    script = str(done.path / "reproduce.py")
+    with mock.patch("sys.argv", [script, str(folder / "again.csv"), str(folder / "out.csv"), "--seed", "1"]):
+        runpy.run_path(script, run_name="__main__")
+    return pd.read_csv(folder / "out.csv")["cluster"]
 
 
 def blobs(rows=150, groups=3, columns=4, apart=12, seed=0):

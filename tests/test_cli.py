@@ -28,7 +28,7 @@ def test_a_table_to_groups_with_one_command(tmp_path):
     assert len(read_csv(out / "labels.csv")) == 90
     report, page = (out / "report.md").read_text(), (out / "report.html").read_text()
     figures = re.findall(r"\]\((figure_\w+\.png)\)", report)
-    assert len(figures) == 6 == page.count('src="data:image/svg+xml') == page.count("src=")
+    assert len(figures) == 10 == page.count('src="data:image/svg+xml') == page.count("src=")
     assert all((out / name).read_bytes().startswith(b"\x89PNG") for name in figures)
     assert not any(
         str(tmp_path) in path.read_text() for path in out.iterdir() if path.suffix in (".md", ".json", ".csv")

@@ -1,7 +1,4 @@
-import ast
 import math
-import subprocess
-import sys
 import tomllib
 
 import hdbscan
@@ -10,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import synthetic
-from blindtune.modes.cluster.null.tables import null_table
-from helpers import blobs, cli, read_csv, read_json
+from helpers import blobs, cli, read_csv, read_json, reproduce
 from scipy import stats
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
@@ -21,6 +17,7 @@ from blindtune.api.running import plan
 from blindtune.errors import FitFailed, InputError
 from blindtune.models.hdbscan import cut_map
 from blindtune.modes.cluster.search import tasks
+from blindtune.modes.cluster.validation.null_tables import null_table
 
 FRAME, CLASSES = blobs(150, apart=7)
 STARFOLD = {"cluster.protocol": "starfold"}
@@ -30,20 +27,6 @@ STARFOLD = {"cluster.protocol": "starfold"}
 def default(inline, no_figures, tmp_path):
     """Runs a study with no setting but those given."""
     return lambda source, **options: blindtune.run(source, tmp_path / "default", **options)
-
-
-def reproduce(done, frame, folder, seed=1):
-    frame.to_csv(folder / "again.csv", index=False)
-    command = [
-        sys.executable,
-        done.path / "reproduce.py",
-        folder / "again.csv",
-        folder / "out.csv",
-        "--seed",
-        str(seed),
-    ]
-    subprocess.run(command, check=True)
-    return pd.read_csv(folder / "out.csv")["cluster"]
 
 
 def test_shuffling_the_labels_changes_no_trial_and_no_group(study):
@@ -103,9 +86,6 @@ def test_the_default_search_finds_the_preparation_and_its_settings_give_the_grou
 
     part = frame.sample(frac=0.95, random_state=0)
     assert adjusted_rand_score(reproduce(done, part, tmp_path), classes[part.index]) > 0.95
-    script = ast.parse((done.path / "reproduce.py").read_text())
-    imports = [ast.unparse(node) for node in ast.walk(script) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert imports and not any("blindtune" in line for line in imports)
 
     overrides = tomllib.loads((done.path / "best_overrides.toml").read_text())
     assert {"preparation", "metric", "compatibility_layout", "n_epochs", "init"} <= overrides.keys()
@@ -230,7 +210,10 @@ def test_the_gap_is_the_score_less_the_same_settings_on_a_null_table(study):
         assert gapped.score == own.score - gapped.metrics["copy_score"] and gapped.metrics["copy_score"] < own.score
     gaps = [own["fresh_gap"] for own in by_gap.record.findings["finalists"]]
     assert read_json(by_gap.path / "best_trial.json")["fresh_gap"] == max(gaps)
-    assert list(by_gap.labels()) == ["row", "cluster", "confidence", "level_1"] and by_gap.summary["verdict"] is None
+    assert (
+        list(by_gap.labels()) == ["row", "cluster", "confidence", "level_1", "cluster_name"]
+        and by_gap.summary["verdict"] is None
+    )
 
 
 def test_copies_can_be_added_to_a_finished_study_without_losing_its_search(study, tmp_path):
@@ -244,14 +227,14 @@ def test_copies_can_be_added_to_a_finished_study_without_losing_its_search(study
 
 
 def test_failed_fits_on_the_null_table_give_no_verdict(study, monkeypatch):
-    fit = tasks.map_subset
+    fit = tasks.map_rows
 
-    def map_subset(context, subset, *arguments) -> tasks.Map:
-        if subset.view.null:
+    def map_rows(context, view, *arguments) -> tasks.Map:
+        if view.null:
             raise FitFailed("no room")
-        return fit(context, subset, *arguments)
+        return fit(context, view, *arguments)
 
-    monkeypatch.setattr(tasks, "map_subset", map_subset)
+    monkeypatch.setattr(tasks, "map_rows", map_rows)
     done = study(FRAME, {"cluster.copies": 1})
     assert done.summary["verdict"] is None and "a fit on a null table failed: no room" in done.answer()[0]
 
@@ -287,6 +270,13 @@ def test_a_constraint_holds_for_the_final_groups(study):
     assert study(FRAME, fixed, objective=objective).summary["n_groups"] >= 4
 
 
+def test_a_constraint_alone_is_met_by_a_swept_trial(default):
+    done = default(FRAME, objective={"constraints": {"min_n_groups": 5}})
+    assert not any(trial.feasible for trial in done.trials if trial.stage == "search")
+    assert done.summary["n_groups"] >= 5 and done.winner.params["clusterer"] == "hdbscan"
+    assert {trial.params["clusterer"] for trial in done.trials} == {"hdbscan", "leiden", "mixture", "ward"}
+
+
 def test_a_large_table_is_searched_on_a_sample_and_its_rare_group_found_among_all_rows(study, tmp_path):
     frame, classes = blobs(12_000, columns=12)
     frame.iloc[:24, 11] += 14
@@ -294,7 +284,7 @@ def test_a_large_table_is_searched_on_a_sample_and_its_rare_group_found_among_al
     done = study(frame, {"cluster.sample_rows": 300, "cluster.final_rows": 600})
     found = done.labels()["cluster"]
     assert adjusted_rand_score(found, classes) > 0.99 and done.labels()["confidence"].mean() > 0.9
-    assert (found == 3).tolist() == (classes == 3).tolist() and done.record.findings["rare_groups"] == 1
+    assert (found == 3).tolist() == (classes == 3).tolist() and done.record.findings["isolated_groups"] == 1
     assert done.trials[0].params["min_cluster_size"] == 200 and done.embedding().notna().all(axis=None)
     assert done.apply(frame[:24] + 0.1)["cluster"].tolist() == [3] * 24
     again = reproduce(done, frame, tmp_path)

@@ -53,7 +53,8 @@ def test_it_leaves_no_files_and_predicts_in_another_process(tmp_path, monkeypatc
 
 def test_without_groups_every_row_is_noise():
     rows = np.random.default_rng(0).normal(size=(120, 4))
-    search = ClusterSearch(space={"reducer": ["none"], "min_cluster_size": [100]}, n_trials=1).fit(rows)
+    with pytest.warns(UserWarning, match="No groups"):
+        search = ClusterSearch(space={"reducer": ["none"], "min_cluster_size": [100]}, n_trials=1).fit(rows)
     assert {*search.labels_, *search.predict(rows[:5])} == {-1}
     assert search.study_.markers().empty and "group" in search.study_._repr_html_()
 
@@ -76,3 +77,13 @@ def test_the_best_estimator_is_public_and_takes_the_table(reducer, tmp_path, cap
         catch_warnings(action="ignore"),
     ):
         search.predict(FRAME.to_numpy())
+
+
+def test_codes_and_masks_are_missing_values_and_the_user_hears_of_them():
+    coded = FRAME.assign(x3=FRAME.x3.mask(np.arange(90) % 7 == 0, -9999))
+    options = {"settings": SMALL, "space": {"reducer": ["none"], "min_cluster_size": [15], "min_samples": [3]}}
+    with pytest.warns(UserWarning, match="missing"):
+        search = ClusterSearch(**options).fit(coded)
+        masked = ClusterSearch(**options).fit(np.ma.masked_array(FRAME + 500 * (coded < -999), coded < -999))
+    for found in (search.labels_, search.best_estimator_.fit_predict(coded), masked.labels_):
+        assert adjusted_rand_score(found, CLASSES) == 1

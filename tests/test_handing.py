@@ -132,8 +132,7 @@ def test_a_study_of_format_1_is_exported(mode, tmp_path, monkeypatch):
     assert copy[list(table)].equals(table) and copy["map_x"].notna().any() and old._repr_html_()
     if mode == "cluster":
         assert copy["cluster"].equals(pd.read_csv("cluster/labels.csv")["cluster"])
-        with pytest.raises(InputError, match="earlier"):
-            old.bertopic_models()
+        assert old.bertopic_models()["hdbscan_model"].min_cluster_size == old.winner.params["min_cluster_size"]
     table[::-1].to_csv("table.csv", index=False)
     with pytest.raises(InputError, match="changed"):
         old.export("late.csv")

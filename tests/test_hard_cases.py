@@ -83,7 +83,9 @@ def test_cosine_is_used_throughout_and_columns_stay_unscaled(study):
     done = study(stretched, {"data.metric": "cosine"})
     assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.winner.metrics["modularity"] > 0.6
     assert np.load(done.path / "fitted_rows.npz")["X"] == pytest.approx(stretched.to_numpy(), rel=1e-6)
-    copy = rows.table(plan(stretched, settings={"data.metric": "cosine"}).target.context, "any")
+    copy = rows.table(
+        plan(stretched, settings={"data.metric": "cosine"}).target.context, rows.Sample("", 8), "any"
+    ).matrix
     assert np.linalg.norm(copy, axis=1).max() < 2
 
 
@@ -94,14 +96,8 @@ def test_settings_whose_count_flips_get_a_range_and_a_warning(study):
         "optimize.fixed_overrides": {"n_neighbors": 8, "min_cluster_size": 5, "cluster_selection_method": "leaf"}
     }
     done = study(np.repeat(centres, 10, axis=0) + rng.normal(0, 1.2, (400, 3)), flipping | {"cluster.refits": 5})
-    low, high = map(
-        int, re.search(r"refits on resampled rows gave (\d+) to (\d+) groups", " ".join(done.answer())).groups()
-    )
-    assert (
-        2 < low < high
-        and done.summary["transfer"] < 0.8
-        and done.answer()[1].startswith("Warning: these groups depend")
-    )
+    low, high = map(int, re.search(r"Warning: .* \((\d+) to (\d+) of them", " ".join(done.answer())).groups())
+    assert 2 < low < high and done.summary["transfer"] < 0.8
 
 
 @pytest.mark.parametrize("epsilon", [0.0, 0.7])

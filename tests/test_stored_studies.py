@@ -1,4 +1,7 @@
-"""Studies that release 0.1.0 wrote from synthetic data, in format 1. Only the path in their records was edited."""
+"""Studies that releases 0.1.0 and 0.2.0 wrote from synthetic data, in formats 1 and 2.
+
+Only the path in their records was edited. In format 2, the figures and plotly.js are stubs, and most fits are gone.
+"""
 
 import json
 import shutil
@@ -16,9 +19,11 @@ MODES = ["cluster", "embedding", "pipeline", "workflow"]
 each_mode = pytest.mark.parametrize("mode", MODES)
 
 
-@pytest.fixture(autouse=True)
-def released(tmp_path, monkeypatch):
-    subprocess.run(["tar", "-xf", Path(__file__).parent / "studies/format1.tar.xz"], cwd=tmp_path, check=True)
+@pytest.fixture(autouse=True, params=[1, 2], ids="format {}".format)
+def released(request, tmp_path, monkeypatch):
+    subprocess.run(
+        ["tar", "-xf", Path(__file__).parent / f"studies/format{request.param}.tar.xz"], cwd=tmp_path, check=True
+    )
     monkeypatch.chdir(tmp_path)
     then = read_json(tmp_path / "cluster/_state/study.json")["versions"]
     monkeypatch.setattr("blindtune.api.fingerprint.version", lambda name: then.get(name, "unknown then"))
@@ -91,11 +96,37 @@ def test_a_pipeline_goes_on_without_repeating_a_run(mode, inline, no_figures):
     assert read_json(Path(mode, "_state/study.json"))["format"] == 3
 
 
-@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("released", [2], indirect=True)
+@pytest.mark.parametrize("name", ["mixed", "texts", "large", "cloud"])
+def test_other_kinds_of_study_keep_their_levels_names_and_apply(released, name):
+    before, study = results(name), blindtune.open_study(name)
+    assert (
+        blindtune.run(f"{name}.toml", name).summary == read_json(Path(name, "summary.json")) and results(name) == before
+    )
+    assert study.groups()["name"].tolist() == [row["name"] for row in read_csv(Path(name, "groups.csv"))]
+    assert study.labels().filter(like="level_").shape[1] == study.summary["n_levels"]
+    Path(name, "report.md").unlink()
+    study.write_report(lambda _: None)
+    assert "by an earlier method" in Path(name, "report.md").read_text()
+    if name != "cloud":
+        assert cli("apply", name, f"new_{name}.csv").stdout == Path(f"expected/placed_{name}.csv").read_text()
+    with pytest.raises(InputError, match="cannot be revised"):
+        study.revise(level=1)
+
+
+@pytest.mark.parametrize(
+    ("released", "mode"), [(1, "cluster"), (1, "embedding"), (2, "cluster")], indirect=["released"]
+)
 def test_an_unfinished_study_opens_and_is_finished_by_todays_method(mode, inline, no_figures):
     folder, said = f"{mode}_unfinished", []
     before, earlier = blindtune.open_study(folder), results(folder)
-    assert before.answer()[0].startswith("Partial result") and len(before.trials) > 30
+    assert before.answer()[0].startswith("Partial result") and len(before.trials) > 9
     progress = type("Heard", (blindtune.Progress,), {"say": staticmethod(said.append)})()
     assert blindtune.resume(folder, n_trials=3, progress=progress).summary["status"] == "complete"
     assert "today's method" in " ".join(said) and results(f"{folder}.old1") == earlier
+
+
+@pytest.mark.parametrize("released", [2], indirect=True)
+def test_an_unfinished_embedding_study_goes_on_from_its_fits(released, inline, no_figures):
+    before = blindtune.open_study("embedding_unfinished").trials
+    assert blindtune.resume("embedding_unfinished", n_trials=len(before) + 1).trials[: len(before)] == before

@@ -24,7 +24,8 @@ def bundle(
     stay behind. A docstring keeps its first line.
     """
     seen: dict[str, Any] = {}
-    waiting, imports, constants, sources, tables = [*functions], set[str](), list[str](), list[str](), list[str]()
+    constants: dict[str, Any] = {}
+    waiting, imports, sources, tables = [*functions], set[str](), list[str](), list[str]()
     while waiting:
         function = waiting.pop(0)
         if seen.setdefault(function.__name__, function) is not function:
@@ -54,8 +55,13 @@ def bundle(
             else:
                 seen[name] = value
                 imports |= {"import re"} if isinstance(value, re.Pattern) else set()
-                constants.append(f"{name} = {value!r}")
-    return ["from __future__ import annotations", *_merged(imports), "", *constants], [*sources, "\n".join(tables)]
+                constants[name] = value
+    by_type = [
+        {name: value for name, value in constants.items() if isinstance(value, int | float) == is_number}
+        for is_number in (True, False)
+    ]
+    assignments = [f"{', '.join(names)} = {', '.join(map(repr, names.values()))}" for names in by_type if names]
+    return ["from __future__ import annotations", *_merged(imports), *assignments], [*sources, "\n".join(tables)]
 
 
 def _merged(imports: set[str]) -> list[str]:
@@ -64,7 +70,8 @@ def _merged(imports: set[str]) -> list[str]:
         if match := re.fullmatch(r"from (\S+) import (.*)", line):
             by_module[match[1]] |= {*match[2].split(", ")}
     merged = [f"from {module} import {', '.join(sorted(names))}" for module, names in sorted(by_module.items())]
-    return [*sorted(line for line in imports if line.startswith("import ")), *merged]
+    modules = sorted(line.removeprefix("import ") for line in imports if line.startswith("import "))
+    return [f"import {', '.join(modules)}", *merged]
 
 
 def _global_names(tree: ast.AST, known: dict[str, Any]) -> list[str]:

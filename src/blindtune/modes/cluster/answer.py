@@ -206,7 +206,7 @@ class Answerer:
             features = replace(features, matrix=scores[rows], names=genes.names, n_measures=scores.shape[1])
 
         candidates = await self._search_within(features)
-        trial = await candidates.winner(self._fits)
+        trial = await candidates.winner(self._fits, data.settings.rescore_top)
         recipe, view, labels = await self._fitted(candidates, trial)
         graph = await self._fits.compute(tasks.neighbor_graph, view)
         labels = by_size(np.maximum(by_size(fill_noise(labels, graph.neighbors)), 0))

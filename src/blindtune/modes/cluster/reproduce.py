@@ -23,11 +23,10 @@ from blindtune.modes.cluster.fitting.groups import fit_all, fit_revised, fit_sam
 from blindtune.tables.writing import as_text
 
 HEAD = '''"""Fits the study's settings anew: python reproduce.py TABLE OUT.csv [--seed N]
-
-{} OUT.csv gets each row's group, or -1 for noise.
-"""'''
+{} OUT.csv gets each row's group, or -1 for noise."""'''
 PLAIN = "TABLE is a clean CSV or Parquet file with the study's columns."
 THROUGH_BLINDTUNE = "blindtune reads TABLE as the study did, so this file must stay in the study's folder.\n"
+EXACT_REPEATS = "lambda rows: np.unique(rows, return_index=True, return_inverse=True, axis=0)[1:]"
 CHECKED_ROWS = 2_000
 
 
@@ -49,10 +48,10 @@ def reproduce_script(data: Dataset, answer: Answer, estimator: Any) -> str:
 
     columns = _plain_columns(features)
     read: Callable[..., Any] = read_plain if columns else read_as_the_study
-    distinct = distinct_rows if not columns or _has_near_repeats(features, list(columns)) else exact_repeats
+    near = [distinct_rows] if not columns or _has_near_repeats(features, list(columns)) else []
     used = {name for one in fits for name in (*one["preparation"].split("+"), one["clusterer"], one["noise"])}
     unused = [] if any(one["umap"] for one in fits) else ["embed"]
-    head, definitions = bundle([main, read, distinct, fit], used, unused)
+    head, definitions = bundle([main, read, *near, fit], used, unused)
     parts = [estimator, *estimator.get_params().values()] if estimator else []
     head[1:1] = dict.fromkeys(
         f"from {type(part).__module__} import {type(part).__name__}" for part in parts if hasattr(part, "get_params")
@@ -60,8 +59,9 @@ def reproduce_script(data: Dataset, answer: Answer, estimator: Any) -> str:
     head.append(f"SETTINGS = {_literal(fits if fit is fit_revised else fits[0])}")
     head += [f"COLUMNS = {columns!r}  # each with an offset and a unit"] if columns else []
     reading = f"lambda path: read_plain(path, COLUMNS, {features.id_name!r})" if columns else read.__name__
+    distinct = "distinct_rows" if near else EXACT_REPEATS
     fitting = f"lambda rows, counts, seed: {fit.__name__}(rows, counts, {arguments}, seed)"
-    call = f'if __name__ == "__main__":\n    main({reading}, {distinct.__name__},\n         {fitting})'
+    call = f'if __name__ == "__main__":\n    main({reading}, {distinct}, {fitting})'
     return (
         "\n\n".join(["\n".join([HEAD.format(PLAIN if columns else THROUGH_BLINDTUNE), *head]), *definitions, call])
         + "\n"
@@ -69,7 +69,7 @@ def reproduce_script(data: Dataset, answer: Answer, estimator: Any) -> str:
 
 
 def main(read: Callable[..., Any], distinct: Callable[..., Any], fit: Callable[..., np.ndarray]) -> None:
-    parser = argparse.ArgumentParser(description="Fits the study's settings anew.")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs=2, metavar="FILE", help="TABLE, and then OUT.csv")
     parser.add_argument("--seed", type=int, default=0)
     ids, matrix = read((given := parser.parse_args()).paths[0])
@@ -86,9 +86,7 @@ def read_plain(path: str, columns: dict[str, tuple[float, float]], id_name: str)
         table = pd.read_parquet(path).reset_index() if is_parquet else pd.read_csv(path, dtype=str, na_filter=False)
         values, (offsets, units) = np.asarray_chkfinite(table[[*columns]], float), np.transpose([*columns.values()])
     except (OSError, ValueError, TypeError, KeyError) as error:
-        sys.exit(
-            f"{path} is not a clean CSV or Parquet table with a number in each of the study's cells: {error!s:.200}"
-        )
+        sys.exit(f"{path} is not a clean CSV or Parquet table of the study's numbers: {error!s:.200}")
     return table.filter({id_name} - {"row"}), ((values - offsets) / units).astype(np.float32) + 0.0
 
 
@@ -100,10 +98,6 @@ def read_as_the_study(path: str) -> tuple[pd.DataFrame, np.ndarray]:
     except blindtune.BlindtuneError as error:
         sys.exit(str(error))
     return ids.drop(columns="row", errors="ignore"), matrix
-
-
-def exact_repeats(matrix: np.ndarray) -> tuple[np.ndarray, ...]:
-    return np.unique(matrix, axis=0, return_index=True, return_inverse=True)[1:]
 
 
 def _plain_columns(features: Features) -> dict[str, tuple[float, float]]:
@@ -153,11 +147,9 @@ def _numbering(part: Part, fit: Fit) -> Params:
 
 
 def _literal(settings: Params | list[Params]) -> str:
-    """A few settings to a line."""
+    """With a line for the settings of each library."""
     if isinstance(settings, list):
         return f"[{', '.join(map(_literal, settings))}]"
-    lines = [""]
-    for name, value in settings.items():
-        entry = f"{name!r}: {pformat(value, width=10**9, sort_dicts=False)}, "
-        lines[-1:] = [lines[-1] + entry] if len(lines[-1] + entry) < 108 or not lines[-1] else [lines[-1], entry]
-    return "{" + "\n    ".join(line.rstrip() for line in lines) + "}"
+    nested = [{name: value} for name, value in settings.items() if isinstance(value, dict) and value]
+    lines = [{name: value for name, value in settings.items() if {name: value} not in nested}, *nested]
+    return "{" + ",\n    ".join(pformat(line, width=10**9, sort_dicts=False)[1:-1] for line in lines) + "}"

@@ -11,6 +11,7 @@ SHARPNESS = 25
 """A candidate that scores 4% under the best has a third of its say."""
 LEADERS = 40
 """Further candidates would have next to none."""
+MOST_FINALISTS = 16
 SHAPE_WEIGHT = 2 / 3
 CLOUD_AGREEMENT = 0.55
 """The reference clusterings seldom agree more than this with cuts through one large cloud."""
@@ -52,29 +53,45 @@ class Pool:
     """Which of them keep only dense groups, and leave the other rows as a background."""
 
 
-def choose(pool: Pool, references: References) -> int:
-    """The typical one among the best candidates, unless the table is a few dense groups in a background."""
-    ordinary = np.flatnonzero(~pool.has_background)
-    dense = dense_groups(pool.labels, np.flatnonzero(pool.has_background))
-    if not len(ordinary):
-        return typical_best(pool.labels, pool.scores) if dense is None else dense
-    winner = int(ordinary[typical_best(pool.labels[ordinary], pool.scores[ordinary])])
-    if dense is not None and cuts_one_cloud(pool.labels[winner], np.flatnonzero(pool.labels[dense] < 0), references):
-        return dense
-    return winner
+def finalists(pool: Pool, references: References, count: int) -> dict[int, float]:
+    """The candidates that gave the `count` groupings with most merit, each with its merit.
 
-
-def typical_best(labels: np.ndarray, scores: np.ndarray) -> int:
-    """The candidate that both scores high and resembles the others that do.
-
-    The very highest score may be a lucky cut, which a new seed does not give again. So each leader's squared score is
-    multiplied by its adjusted Rand index with all leaders, the better ones counting more. Settings that tie gave the
-    same groups, and the middle one has most room on either side.
+    Where the table is a few dense groups in a background, the only finalist is the candidate that shows them best.
     """
-    leaders = np.argsort(-scores, kind="stable")[:LEADERS]
+    ordinary = np.flatnonzero(~pool.has_background | pool.has_background.all())
+    merits = leaders_merits(pool.labels[ordinary], pool.scores[ordinary])
+    best, dense = ordinary[merits.argmax()], dense_groups(pool.labels, np.flatnonzero(pool.has_background))
+    if dense is not None and (
+        pool.has_background[best]
+        or cuts_one_cloud(pool.labels[best], np.flatnonzero(pool.labels[dense] < 0), references)
+    ):
+        return {dense: 1.0}
+    order = np.argsort(-merits, kind="stable")[:MOST_FINALISTS]
+    lowest = np.unique(merits[order])[-count:][0]
+    return {int(ordinary[place]): float(merits[place]) for place in order if merits[place] >= lowest}
+
+
+def leaders_merits(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """High for a candidate that both scores high and resembles the others that do.
+
+    The very highest score may be a lucky cut. So each leader's squared score is multiplied by its adjusted Rand index
+    with all leaders, the better ones counting more.
+    """
+    leaders, merits = np.argsort(-scores, kind="stable")[:LEADERS], np.zeros(len(scores))
     relative = scores[leaders] / max(scores.max(), 1e-12)
-    merits = relative**2 * (adjusted_rands(labels[leaders], labels[leaders]) @ np.exp(SHARPNESS * (relative - 1)))
-    tied = leaders[np.isclose(merits, merits.max(), rtol=1e-9)]
+    resemblance = adjusted_rands(labels[leaders], labels[leaders]) @ np.exp(SHARPNESS * (relative - 1))
+    merits[leaders] = (relative**2 * resemblance).round(9)
+    return merits
+
+
+def steadiest(merits: np.ndarray, stabilities: np.ndarray) -> int:
+    """The finalist with the most merit times the root of its stability, which is how well new fits agree with it.
+
+    Coarse groups are always steady, so a higher power would favour them. Of settings that tie, the middle one has most
+    room on either side.
+    """
+    worth = merits * np.sqrt(stabilities.clip(0))
+    tied = np.flatnonzero(worth == worth.max())
     return int(tied[(len(tied) - 1) // 2])
 
 
@@ -89,7 +106,7 @@ def dense_groups(labels: np.ndarray, tried: np.ndarray) -> int | None:
 
     def confirmed_groups(place: int) -> float:
         support = np.mean([overlaps(labels[place], labels[other]).max(axis=1) for other in found], axis=0)
-        return float(np.sum(support - 1 / 3))
+        return float(np.sum(support - 1 / 4))
 
     return int(max(found, key=confirmed_groups))
 

@@ -194,7 +194,7 @@ class ClusterTarget(MapTarget):
         settings, again = self._settings, 0
         if self._on_subsets and settings.rescore_top:
             again = min(settings.rescore_top + 1, n_trials) * self.config.folds.n_splits * (1 + settings.rescore_copies)
-        return n_trials * self.fits_per_trial * (1 + (settings.copies or 0)) + again + settings.refits + 9
+        return n_trials * self.fits_per_trial * (1 + (settings.copies or 0)) + again + settings.refits + 13
 
     async def evaluate(self, fits: Fits, trial_id: int, params: Params) -> Measurement:
         return await self._scorers[correction_in(params)].evaluate(fits, trial_id, params)
@@ -258,7 +258,9 @@ class ClusterTarget(MapTarget):
         candidates = await Candidates.of(fits, scorer, trials)
         eligible = self._eligible(candidates, steered=bool(self._hints or self._settings.groups))
         if not isinstance(scorer, starfold.SubsetScorer):
-            return Choice(candidates, eligible, await eligible.winner(fits, self._hints), [])
+            return Choice(
+                candidates, eligible, await eligible.winner(fits, self._settings.rescore_top, self._hints), []
+            )
         n_nulls = self._settings.rescore_copies * (self._settings.gap_family != "none")
         winner, finalists = await starfold.rescore(fits, scorer, trials, self._settings.rescore_top, n_nulls)
         return Choice(candidates, eligible, winner, finalists)
@@ -324,7 +326,7 @@ class ClusterTarget(MapTarget):
         if self._on_subsets:
             return max(self.objective.sign * trial.metrics.get("table_score", trial.score or 0.0) for trial in done)
         candidates = self._eligible(await Candidates.of(fits, scorer, done), steered=False)
-        trial = await candidates.winner(fits)
+        trial = await candidates.winner(fits, self._settings.rescore_top)
         recipe, labels = candidates.recipe(trial), (await scorer.candidate(fits, trial.params)).labels
         view, seed = scorer.view(recipe), derive_seed(self.config.seed, "test")
         if not scorer.null:  # like a null table, it has only the searched rows

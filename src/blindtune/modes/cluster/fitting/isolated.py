@@ -14,7 +14,8 @@ FARTHEST_ROWS = 2_000
 """Of the rows outside the sample, those farthest from it are searched beside it."""
 LANDMARKS = 1_000
 """The sampled rows from which that is measured. The fifth nearest counts, so that a few of the group's own do not."""
-MOAT = 1.25
+MOAT = 1.5
+"""Its outer edge, in radii of the set."""
 WHOLE = 0.85
 """A set that holds this share of its group is that group, less some outliers."""
 STOCK_REPEATS = 5

@@ -46,7 +46,7 @@ def keep_dense_groups(labels: np.ndarray, graph: Neighbors) -> np.ndarray:
     """Only groups that are much denser than the rows around them stay, less their sparse rows."""
     distances = graph[1] + 1e-30
     spacing, kept = distances[:, : distances.shape[1] // 2 + 1].mean(axis=1), np.full_like(labels, -1)
-    dimensions = 1 / max(np.median(np.log(distances[:, -1:] / distances).mean(axis=1)), 0.02)  # Levina and Bickel
+    dimensions = local_dimensions(distances)
     touches = np.zeros((labels.max() + 2, len(labels)), bool)
     touches[labels[graph[0]], np.arange(len(labels))[:, None]] = True
     for group in range(labels.max() + 1):
@@ -60,6 +60,11 @@ def keep_dense_groups(labels: np.ndarray, graph: Neighbors) -> np.ndarray:
     # Ordinary groups are denser than their surroundings too, but not than most of the table.
     stand_out = kept.max() >= 0 and np.median(spacing) >= CONTRAST * np.median(spacing[kept >= 0])
     return by_size(kept) if stand_out else np.full_like(labels, -1)
+
+
+def local_dimensions(distances: np.ndarray) -> float:
+    """Of the sheet or cloud of rows with these distances to their neighbours (Levina and Bickel 2004)."""
+    return float(1 / max(np.median(np.log(distances.max(axis=1, keepdims=True) / distances).mean(axis=1)), 0.02))
 
 
 NOISE: dict[str, Callable[[np.ndarray, Neighbors], np.ndarray]] = {

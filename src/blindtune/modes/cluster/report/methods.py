@@ -101,7 +101,10 @@ def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
             "and groups of one class were joined."
         )
     elif not found.finalists:
-        yield "The winner was the high-scoring trial that most resembled the other high-scoring ones."
+        yield (
+            "The winner was the high-scoring trial that best combined resemblance to the other high-scoring ones "
+            "with stability on new subsets."
+        )
     yield f"For it, distances came from {in_words(settings['preparation'])}."
     in_prose = ("correction", "preparation", "reducer", "clusterer", "noise")
     shown = {name: value for name, value in settings.items() if name not in in_prose}

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from blindtune.contracts import Fits
+from blindtune.contracts import Fits, all_in_order
+from blindtune.metrics.groups import adjusted_rand
 from blindtune.model import Measurement, Params, Trial
 from blindtune.modes.cluster import hints as steering
 from blindtune.modes.cluster import selection
 from blindtune.modes.cluster.search.scoring import Scorer
 from blindtune.modes.cluster.search.space import Recipe
+
+FINALISTS_SUBSETS = (("finalists 0", 0.95), ("finalists 1", 0.95))
+"""These fits help to choose, so they are not the refits by which the answer's stability is measured."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,22 @@ class Candidates:
     def with_groups(self, fewest: int, most: float) -> "Candidates":
         return self.where([fewest <= trial.metrics["n_groups"] <= most for trial in self.trials])
 
-    async def winner(self, fits: Fits, hints: steering.Hints | None = None) -> Trial:
+    async def winner(self, fits: Fits, n_finalists: int, hints: steering.Hints | None = None) -> Trial:
         if hints:
             return self.trials[steering.merits(self.labels, self.scores, hints).argmax()]
         has_background = np.array([self.recipe(trial).noise == "field" for trial in self.trials])
         pool = selection.Pool(self.labels, self.scores, has_background)
-        return self.trials[selection.choose(pool, await self.scorer.references(fits))]
+        merits = selection.finalists(pool, await self.scorer.references(fits), n_finalists or 1)
+        places, stabilities = list(merits), np.ones(len(merits))
+        if n_finalists and len(places) > 1:
+            settings = [self.trials[place].params for place in places]
+            again = await all_in_order(self.scorer.fit(fits, settings, subset) for subset in FINALISTS_SUBSETS)
+            agreements = [
+                [adjusted_rand(self.labels[place], fit.labels) for place, fit in zip(places, refits, strict=True)]
+                for refits in again
+            ]
+            stabilities = np.mean(agreements, axis=0)
+        return self.trials[places[selection.steadiest(np.array(list(merits.values())), stabilities)]]
 
 
 @dataclass

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from blindtune.modes.cluster.fitting.noise import local_dimensions
+
 FEWEST_DRAWING = 3
 FEWEST_TESTED = 6
 TABULATED = 1e-5
 """The smallest p-value in the dip test's table."""
 LANDMARKS = 10
+SEAM, SHEET_SEAM = 0.7, 0.35
+"""A border with this share of the links that cross a group's middle is no valley. Across a sheet, chance thins more."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +60,14 @@ def held_out_valley(
     first, second = (drawing.points[drawing.labels == group] for group in pair)
     if min(len(first), len(second)) < FEWEST_DRAWING:
         return UNTESTED
-    line, points, labels = _discriminant(first, second), held_out.points, held_out.labels
-    if points.shape[1] <= 3 and np.quantile(first @ line, 0.9) > np.quantile(second @ line, 0.1):
-        # No line parts rings or moons, but one does near the place where they come closest.
-        centre, radius = _contact(first, second)
+    points, labels = held_out.points, held_out.labels
+    if points.shape[1] <= 3:
+        centre, radius = _clearest_ball(first, second)
         first, second = (side[np.linalg.norm(side - centre, axis=1) <= radius] for side in (first, second))
         near = np.linalg.norm(points - centre, axis=1) <= radius
-        line, points, labels = _discriminant(first, second), points[near], labels[near]
+        points, labels = points[near], labels[near]
 
+    line = _discriminant(first, second)
     along = points @ line + np.abs(steps @ line).max(initial=0) * rng.uniform(-0.5, 0.5, len(points))
     sides = _balanced(along[labels == pair[0]], along[labels == pair[1]])
     dip, p_value = dip_test(tested := np.concatenate(sides))
@@ -80,10 +84,12 @@ def held_out_valley(
 
 
 def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng: np.random.Generator) -> float:
-    """The guard for folded sheets, whose shadow on a straight line has valleys although they have none.
+    """The guard for curves and folded sheets, whose shadow on a straight line has valleys although they have none.
 
     Distances are taken along the graph of neighbours. The difference of the squared distances from the two groups is
-    then the place on a line across the unfolded sheet, as in Isomap. Groups that no path joins need no guard.
+    then the place on a line across the unfolded sheet, as in Isomap, and the dip must show there too. And it is 1 if
+    the border cuts nearly as many links between neighbours as a cut through the middle of a group does. Groups that no
+    path joins need no guard.
     """
     from scipy.sparse.csgraph import dijkstra
 
@@ -91,10 +97,38 @@ def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng:
     squares = dijkstra(graph, False, np.append(rng.choice(first, LANDMARKS), rng.choice(second, LANDMARKS))) ** 2
     if np.isinf(squares[:, np.append(first, second)]).any():
         return 0.0
-    along = [
-        squares[:LANDMARKS, rows].mean(axis=0) - squares[LANDMARKS:, rows].mean(axis=0) for rows in (first, second)
-    ]
-    return dip_test(np.concatenate(_balanced(*along)))[1]
+    squares = np.nan_to_num(squares, posinf=0)
+    along = squares[:LANDMARKS].mean(axis=0) - squares[LANDMARKS:].mean(axis=0)
+
+    def links(rows: np.ndarray, others: np.ndarray) -> float:
+        """Sparse rows point into a dense group across any valley, so the fewer of the two directions count."""
+        return min(graph[rows][:, others].nnz, graph[others][:, rows].nnz)
+
+    middles = (links(*np.array_split(rows[np.argsort(along[rows], kind="stable")], 2)) for rows in (first, second))
+    is_sheet = local_dimensions(graph.data.reshape(len(labels), -1)[np.append(first, second)]) < 3
+    if links(first, second) > (SHEET_SEAM if is_sheet else SEAM) * min(middles):
+        return 1.0
+    return dip_test(np.concatenate(_balanced(along[first], along[second])))[1]
+
+
+def _clearest_ball(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
+    """No line parts rings or moons, but one does near the place where they come closest.
+
+    Of balls around that place which hold all, a quarter or an eighth of each group: that with the clearest dip.
+    """
+    from scipy.spatial.distance import cdist
+
+    one, other = np.unravel_index(cdist(first, second).argmin(), (len(first), len(second)))
+    centre = (first[one] + second[other]) / 2
+    away = [np.linalg.norm(side - centre, axis=1) for side in (first, second)]
+
+    def p_value(radius: float) -> float:
+        sides = first[away[0] <= radius], second[away[1] <= radius]
+        line = _discriminant(*sides)
+        return dip_test(np.concatenate(_balanced(sides[0] @ line, sides[1] @ line)))[1]
+
+    shares = [share for share in (1 / 4, 1 / 8) if share * min(len(first), len(second)) >= FEWEST_TESTED]
+    return centre, min([np.inf, *(max(np.quantile(side, share) for side in away) for share in shares)], key=p_value)
 
 
 def _balanced(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,13 +149,3 @@ def _discriminant(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     covariance = shrunk_covariance(within.T @ within / len(within), shrinkage) + 1e-12 * np.eye(within.shape[1])
     line = np.linalg.solve(covariance, second.mean(axis=0) - first.mean(axis=0))
     return line / (np.linalg.norm(line) + 1e-300)
-
-
-def _contact(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
-    """A ball around the place where the groups come closest, which holds a sixth of each."""
-    from scipy.spatial.distance import cdist
-
-    one, other = np.unravel_index(cdist(first, second).argmin(), (len(first), len(second)))
-    centre = (first[one] + second[other]) / 2
-    away = (np.sort(np.linalg.norm(side - centre, axis=1)) for side in (first, second))
-    return centre, max(side[max(len(side) // 6, FEWEST_DRAWING - 1)] for side in away)

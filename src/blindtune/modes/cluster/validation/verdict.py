@@ -6,13 +6,14 @@ from statistics import fmean
 from blindtune.modes.cluster.findings import Copies, Doubt, Judgement, Split
 from blindtune.modes.cluster.spec import Cluster
 
-CLOUD_AGREEMENT, CLOUD_ROWS = 0.45, 500
-"""The references seldom agree more than this with the best cuts of one round cloud, of that many rows or more."""
-
 
 def is_borne_out(agreement: float, rows: int, columns: int) -> bool:
-    """Whether the references agree with the winner more than on a round cloud. Small tables leave less choice."""
-    return agreement > CLOUD_AGREEMENT * max(CLOUD_ROWS / rows, 1) ** 0.25 + 0.1 * (columns <= 3)
+    """Whether the references agree with the winner more than they do on one round cloud of that shape.
+
+    The line follows simulations: 0.5 for three columns, less for more, and more under 500 rows. It only tells
+    `unclear` from `none`.
+    """
+    return agreement > 0.5 * (3 / min(columns, 50)) ** 0.2 * max(500 / rows, 1) ** 0.25
 
 
 def judge(splits: Sequence[Split], doubt: Doubt | None, copies: Copies | None, settings: Cluster) -> Judgement:
