@@ -15,24 +15,22 @@ import pandas as pd
 from measuring import print_header, print_row
 
 import blindtune
-from blindtune.features.extract import extract_features
-from blindtune.features.opening import open_table
-from blindtune.features.spec import Data
 
-# The tuning tables that have five classes or more, in the order of their SOURCES.md.
-TABLES = """pendigits satellite segment mice_protein cytometry har coil20 banking_text dry_bean dermatology yeast digits
-appliances bird_bones clinc_text clinc_noisy_text cnae9 cytof_arcsinh cytof_raw ecoli fashion glass leukemia_genes
-orl_faces sc_bladder""".split()  # noqa: SIM905
+TABLES = (
+    "pendigits", "satellite", "segment", "mice_protein", "cytometry",
+    "har", "coil20", "banking_text", "dry_bean", "dermatology",
+)  # fmt: skip
+"""The first ten tuning tables that have five classes or more."""
 ROWS, STUDIED = 1_500, 0.7
 NAME = 'a"; DROP TABLE t'
 
 
-def study_of(table, name, work):
+def study_of(table, name, work, *arguments):
     """Run once, and kept."""
     out, source = work / name, work / f"{name}.{'h5ad' if isinstance(table, anndata.AnnData) else 'parquet'}"
     if not source.exists():
         table.write_h5ad(source) if source.suffix == ".h5ad" else table.to_parquet(source, index=False)
-    measuring.run_study(source, out, "--jobs", 1)
+    measuring.run_study(source, out, "--jobs", 1, *arguments)
     return blindtune.open_study(out)
 
 
@@ -74,10 +72,10 @@ def customers(rows, seed, new_kind=0.0):
 def novelty(options):
     print_header("table", "groups", "held-out classes refused", "known classes refused", "drift", "drift without them")
     results = []
-    for seed, name in enumerate(TABLES[: options.most]):
+    for seed, name in enumerate(TABLES):
         table, classes, is_studied = tuning_table(options.tables, name)
         large = classes.value_counts().sort_index().loc[lambda counts: counts >= 10].index
-        is_new = classes.isin(np.random.default_rng(seed).choice(large.difference(["noise"]), 2, replace=False))
+        is_new = classes.isin(np.random.default_rng(seed).choice(large, 2, replace=False))
         study = study_of(table[is_studied & ~is_new], f"{name}_less_two", options.work)
         if not study.summary["n_groups"]:
             print_row(name, 0, "-", "-", "-", "-")
@@ -91,12 +89,12 @@ def novelty(options):
 
 
 def foreign(options):
-    """The banking queries exist only as vectors, so the study is of the other queries' vectors, by the same model."""
     print_header("study", "new rows", "refused")
-    banking, data = tuning_table(options.tables, "banking_text")[0].head(300), Data(text="text")
-    vectors = extract_features(open_table(options.tables / "mixed/texts_intents.csv", data), data).matrix
-    study = study_of(pd.DataFrame(vectors, columns=banking.columns), "intents", options.work)
-    print_row("texts_intents", "banking queries", refused(study, banking))
+    intents = pd.read_csv(options.tables / "mixed/texts_intents.csv")[["text"]]
+    study = study_of(intents, "intents", options.work, "--text", "text")
+    print_row(
+        "texts_intents", "banking queries", refused(study, pd.read_csv(options.banking).sample(300, random_state=0))
+    )
     study = study_of(anndata.read_h5ad(options.tables / "counts/pbmc_sorted.h5ad"), "blood", options.work)
     pancreas = anndata.read_h5ad(options.tables / "counts/baron_mouse_pancreas.h5ad")
     pancreas.var_names = pancreas.var_names.str.upper()  # as the same genes are written in humans
@@ -162,8 +160,8 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("tables", type=Path, help="the folder of the tuning tables")
     parser.add_argument("work", type=Path, help="where the studies are kept")
-    parser.add_argument("--most", type=int, default=len(TABLES), help="for novelty, the number of tables")
     parser.add_argument("--earlier", type=Path, help="for speed, the src folder of release 0.2.0")
+    parser.add_argument("--banking", type=Path, help="for foreign, test.csv of BANKING77")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")

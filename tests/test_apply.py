@@ -44,7 +44,7 @@ def test_strict_writes_its_result_and_exits_1_for_a_new_kind(done, tmp_path):
     blobs(400, groups=4, seed=1)[0].to_csv(tmp_path / "more.csv", index=False)
     said = cli("apply", done.path, tmp_path / "more.csv", "--strict", "--out", tmp_path / "out.csv", expect=1).stderr
     assert "may be a new group" in said
-    assert "x3: median" in said
+    assert "x3: mean" in said
     assert {row["cluster"] for row in read_csv(tmp_path / "out.csv")[3::4]} == {"-1"}
     assert "has drifted" in cli("apply", done.path, tmp_path / "more.csv").stderr
 

@@ -28,10 +28,10 @@ def customers(rows, seed):
 def drifted():
     features = extract_features(open_table(customers(1_500, 0), Data()), Data())
     columns = single_columns(features.encoder)
-    then = profile_columns(columns, features.table, np.arange(1_500))
+    then = profile_columns(columns, features.table)
 
     def texts_by_column(new):
-        now = profile_columns(columns, features.encoder.open(new), np.arange(len(new)))
+        now = profile_columns(columns, features.encoder.open(new))
         return {change.column: change.text for change in compare_columns(columns, then, now) if change.drifted}
 
     return texts_by_column
@@ -50,8 +50,8 @@ def test_a_trifle_is_no_drift_however_large_the_table(drifted):
 @pytest.mark.parametrize(
     ("column", "change", "words"),
     [
-        ("income", lambda cells: cells / 1_000, ", now 3"),
-        ("spending", lambda cells: cells * 0.4, ", now 1"),
+        ("income", lambda cells: cells / 1_000, ", now 38.7 (80% from"),
+        ("spending", lambda cells: cells * 0.4, ", now 3"),
         ("spending", lambda cells: cells.mask(cells.index % 2 == 0), "empty in 5% of rows, now 5"),
         ("plan", lambda cells: cells.replace("pro", "max"), "other values (such as max) in 0% of rows, now 3"),
         ("joined", lambda cells: cells + pd.Timedelta(days=730), ", now 2023-"),

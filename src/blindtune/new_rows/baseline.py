@@ -41,11 +41,10 @@ class Baseline(Value):
     @classmethod
     def of(cls, features: Features, labels: np.ndarray) -> "Baseline":
         """`labels` gives the group of each row of `features.matrix`, or -1."""
-        rows = np.flatnonzero(features.origin >= 0)
         return cls(
             hashes=np.sort(_hashes(features.matrix)),
-            group_sizes=np.bincount(labels[features.origin[rows]] + 1)[1:].tolist(),
-            columns=profile_columns(single_columns(features.encoder), features.table, rows),
+            group_sizes=np.bincount(labels[features.origin[features.origin >= 0]] + 1)[1:].tolist(),
+            columns=profile_columns(single_columns(features.encoder), features.table),
         )
 
     def holds(self, matrix: np.ndarray) -> np.ndarray:
@@ -57,7 +56,7 @@ class Baseline(Value):
         was_novel, is_novel = scale.expected >= NOVEL, new.novelty >= NOVEL
         novel_drifted, new_group = drift.novel_rows_drifted(was_novel, is_novel), 0.0
         if novel_drifted:
-            linked = random_rows(np.arange(len(is_novel)), LINKED_ROWS)
+            linked = random_rows(len(is_novel), LINKED_ROWS)
             new_group = drift.largest_novel_group(scale.points(new.matrix[new.rows[linked]]), is_novel[linked])
         sizes = np.array(self.group_sizes), np.bincount(new.groups + 1, minlength=len(self.group_sizes) + 1)[1:]
         shares = enumerate(zip(*(drift.shares(counts).tolist() for counts in sizes), strict=True))
@@ -68,7 +67,7 @@ class Baseline(Value):
             novel_drifted=novel_drifted,
             groups={group: drift.Share(then, now) for group, (then, now) in shares if then},
             groups_drifted=drift.shares_drifted(*sizes),
-            columns=drift.compare_columns(columns, self.columns, profile_columns(columns, new.table, new.rows)),
+            columns=drift.compare_columns(columns, self.columns, profile_columns(columns, new.table)),
             new_group=new_group,
             absent_genes=len(absent_genes(encoder, new.table)) / max(len(genes), 1),
         )

@@ -38,7 +38,7 @@ class ColumnChange:
     size: float
     """From 0 to 1: roughly the share of rows that would have to move to undo it."""
     text: str
-    """In the user's units, such as "median 52,000, now 52"."""
+    """In the user's units, such as "empty in 2% of rows, now 40%"."""
     drifted: bool
 
 
@@ -132,7 +132,7 @@ def _change_of_distribution(column: Column, then: ColumnProfile, now: ColumnProf
     size = max(_excess_below(before, after, slack), _excess_below(after, before, slack))
     by_chance = kolmogi(alpha) * np.sqrt(1 / then.filled + 1 / now.filled)
     drifted = bool(size >= max(DISTRIBUTION_MOVED, by_chance))
-    return ColumnChange(column.name, size, _in_units(column, before, after), drifted)
+    return ColumnChange(column.name, size, f"mean {_in_units(column, then)}, now {_in_units(column, now)}", drifted)
 
 
 def _excess_below(values: np.ndarray, others: np.ndarray, slack: float) -> float:
@@ -141,16 +141,11 @@ def _excess_below(values: np.ndarray, others: np.ndarray, slack: float) -> float
     return float(max(counts.max(), 0) / len(values))
 
 
-def _in_units(column: Column, then: np.ndarray, now: np.ndarray) -> str:
-    if column.kind == "flag":
-        return f"mean {number(then.mean())}, now {number(now.mean())}"
-
-    def described(quantiles: np.ndarray) -> str:
-        values = np.quantile(quantiles, [0.1, 0.5, 0.9], method="nearest")
-        low, median, high = values.astype("datetime64[D]") if column.kind == "date" else map(number, values)
-        return f"{median} (80% from {low} to {high})"
-
-    return f"median {described(then)}, now {described(now)}"
+def _in_units(column: Column, profile: ColumnProfile) -> str:
+    """The mean, since the median of a column with several peaks can jump from one to another by chance."""
+    values = np.array([profile.mean, *np.quantile(profile.quantiles, [0.1, 0.9], method="nearest")])
+    mean, low, high = values.astype("datetime64[D]") if column.kind == "date" else map(number, values)
+    return str(mean) if column.kind == "flag" else f"{mean} (80% from {low} to {high})"
 
 
 def largest_novel_group(points: np.ndarray, is_novel: np.ndarray) -> float:
