@@ -63,7 +63,7 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     if data.metric not in (None, "euclidean"):
         return [plain]
     if features.texts:
-        endings = FOR_TEXTS if features.n_measures < matrix.shape[1] else FOR_TEXTS[:2]
+        endings = FOR_TEXTS if features.n_measures < matrix.shape[1] else FOR_TEXTS[:1]
         return [plain + steps for steps in endings if not (data.metric and "cosine" in steps)]
     # Flags and categories are weighted to stand beside standardised measures, which rules out the other scales.
     free, mixed = data.scaling is None and plain == "standard", features.n_measures < matrix.shape[1]
