@@ -1,7 +1,9 @@
 """Texts: the model, the pieces of words, and the check on shuffled words."""
 
 import json
+import tarfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,8 @@ import pytest
 from helpers import cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from languages import LANGUAGES, phrases
+from languages import LANGUAGES, phrases, sentences, topic_words
+from sklearn.metrics import adjusted_rand_score
 from test_features import features, said
 from test_inputs import finds
 
@@ -22,7 +25,9 @@ from blindtune.features.spec import Data
 from blindtune.features.text_model import fetch_model
 from blindtune.features.text_pieces import Pieces
 from blindtune.features.text_vectors import Embedder
+from blindtune.models.neighbors import nearest_others
 from blindtune.models.preprocess import fit_preparation, prepared
+from blindtune.modes.cluster.validation.separation import neighbouring_pairs
 from blindtune.modes.cluster.validation.shuffled_words import are_like_shuffled
 from blindtune.store.packing import pack, unpack
 
@@ -220,3 +225,52 @@ def test_a_pattern_a_compound_or_a_change_of_case_is_no_topic():
 
 def test_words_that_do_not_recur_cannot_make_false_groups():
     assert not are_like_shuffled([f"word{number}" for number in range(100)], 0)
+
+
+@pytest.fixture
+def default_study(inline, no_figures, tmp_path):
+    return lambda texts, **data: blindtune.run(
+        texts, tmp_path / "out", settings={"cluster.refits": 2} | {f"data.{key}": value for key, value in data.items()}
+    )
+
+
+STOCK_ANSWERS = {
+    "Chinese": ["无", "没有意见"],
+    "Thai": [],
+    "Hindi": [],
+    "German": ["Kein Kommentar", "kein Kommentar!"],
+}
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_three_topics_give_three_groups_in_any_language_and_stock_answers_a_fourth(language, folder, default_study):
+    (texts, topics), stock = sentences(language, 240), STOCK_ANSWERS[language] * 20
+    done = default_study(texts + stock)
+    found = done.labels()["cluster"].to_numpy(int)
+    assert done.summary["verdict"] == "groups" and adjusted_rand_score([*topics, *[3] * len(stock)], found) == 1
+    groups = done.groups().query(f"level == {done.summary['level']}").set_index("group")
+    for topic, words in enumerate(topic_words(language)):
+        assert groups["name"][found[topic]].split(", ")[0] in " ".join(words).lower()
+    new, new_topics = sentences(language, 90, seed=1)
+    placed = done.apply(new + stock)["cluster"].to_numpy(int)
+    assert np.mean(placed[:90] == found[new_topics]) > 0.9 and placed[90:].tolist() == found[240:].tolist()
+
+
+def test_two_words_drawn_at_random_give_no_proven_groups(default_study):
+    done = default_study(phrases("German", 2, topics=False), text_model="tfidf")
+    assert done.summary["verdict"] == "unclear" and (done.groups()["p_value"] == 1).all()
+
+
+def test_a_tiny_group_between_two_others_does_not_keep_them_from_being_compared():
+    labels = np.repeat([0, 1, 2], [40, 40, 2])
+    points = np.random.default_rng(0).normal(size=(82, 2)) + np.array([-20, 20, 0])[labels, None]
+    assert (0, 1) in [pair[:2] for pair in neighbouring_pairs(points, labels, nearest_others(points, 10)[0])]
+
+
+def test_a_stored_study_keeps_its_features_of_whole_words(tmp_path):
+    with tarfile.open(Path(__file__).parent / "studies/format2.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    stored = blindtune.resume(tmp_path / "texts")
+    stored.export(tmp_path / "all.csv")
+    expected = pd.read_csv(tmp_path / "expected/placed_texts.csv")["cluster"]
+    assert stored.apply(tmp_path / "new_texts.csv")["cluster"].tolist() == expected.tolist()
