@@ -273,4 +273,4 @@ def test_a_stored_study_keeps_its_features_of_whole_words(tmp_path):
     stored = blindtune.resume(tmp_path / "texts")
     stored.export(tmp_path / "all.csv")
     expected = pd.read_csv(tmp_path / "expected/placed_texts.csv")["cluster"]
-    assert stored.apply(tmp_path / "new_texts.csv")["cluster"].tolist() == expected.tolist()
+    assert stored.apply(tmp_path / "new_texts.csv")["cluster"].to_pylist() == expected.tolist()
