@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_s_curve, make_swiss_roll
 
@@ -122,3 +123,32 @@ def scattered_groups(seed):
     shares = rng.dirichlet(np.full(count, 1.5)) + 0.06
     classes = rng.choice(count, rows, p=shares / shares.sum())
     return centres[classes] + rng.normal(size=(rows, columns)), classes
+
+
+def with_side_columns(seed):
+    """Planted groups in 2 to 8 measures, beside one to four flags, categories and years that go with nothing."""
+    rng = np.random.default_rng(seed)
+    groups, columns, rows = rng.integers(2, 6), rng.choice([2, 3, 4, 8]), rng.choice([300, 600])
+    while pdist(centres := rng.normal(size=(groups, columns)) * 9 / columns**0.5).min() < 7:
+        pass
+    classes = rng.integers(groups, size=rows)
+    table = pd.DataFrame(centres[classes] + rng.normal(size=(rows, columns))).add_prefix("x")
+    sides = {
+        "sex": ["female", "male"],
+        "year": range(2019, 2019 + rng.integers(3, 8)),
+        "region": list("NESWC")[: rng.integers(3, 6)],
+        "member": [0, 0, 0, 1],
+        "children": [0, 0, 1, 2, 3],
+    }
+    chosen = rng.permutation(list(sides))[: 1 + seed % 4]
+    return table.assign(**{name: rng.choice(sides[name], rows) for name in chosen}), classes
+
+
+def groups_in_categories(seed, measures=2, categories=6, faithful=0.85, shift=0.0):
+    """Three groups that show in categories, each of which is right in a `faithful` share of the rows."""
+    rng = np.random.default_rng(seed)
+    classes = rng.integers(3, size=450)
+    table = pd.DataFrame(rng.normal(size=(450, measures)) + shift * rng.normal(size=(3, measures))[classes])
+    answers = np.where(rng.random((categories, 450)) < faithful, classes, rng.integers(3, size=(categories, 450)))
+    named = {f"question_{number}": np.array(["a", "b", "c"])[codes] for number, codes in enumerate(answers)}
+    return table.add_prefix("x").assign(**named, sex=rng.choice(["female", "male"], 450)), classes

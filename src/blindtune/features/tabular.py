@@ -14,13 +14,14 @@ from blindtune.features.columns import Column, Columns, side_by_side
 from blindtune.features.dates import as_days
 from blindtune.features.missing import donors_of, evenly
 from blindtune.features.spec import UNSCALED_METRICS, Data
-from blindtune.features.weights import gaps
+from blindtune.features.weights import FULL, gaps, unsupported_steps
 from blindtune.limits import MIN_COLUMNS, MIN_ROWS, check_shape
 from blindtune.tables.table import Table, plain_name
 
 COMPONENT = re.compile(r"(.* )?(pca?|comp|(principal )?component|dim|harmony|lsi|svd)[ .-]?\d+")
 WIDE = 30
 """Among this many columns, one with two values is a rare word or a dark pixel, unless it alone is 0 or 1."""
+WEIGHED_ROWS = 5_000
 ROLES = {"number": "measures", "flag": "flags", "category": "categories", "date": "dates", "vector": "vectors"}
 
 
@@ -39,6 +40,11 @@ def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[
 
     kind, main, rest = _arranged(chosen, table.reduced)
     as_given = kind != "measures" or data.scaling == "none" or data.metric in UNSCALED_METRICS
+    stepped = [] if as_given or data.numbers_only else _stepped(main, rest, [*map(table.find, data.errors)])
+    main, rest = (
+        [one for one in main if one.column.name not in stepped],
+        rest + [one for one in main if one.column.name in stepped],
+    )
     columns = [*(_within_float32(own, as_given) for own in main), *map(_from_0_to_1, rest)]
     n_measures = sum(len(own.column.names) for own in main)
     coding = Columns(columns=columns, n_scaled=n_measures * (kind == "measures"))
@@ -60,6 +66,7 @@ def encode_table(table: Table, data: Data, reserved: dict[str, str]) -> Encoded[
     for number, column in enumerate(columns):
         roles["components" if kind == "components" and number < len(main) else ROLES[column.kind]].append(column.name)
     taken = [f"Taken as {role}: {listing(names)}." for role, names in roles.items() if role != "measures"]
+    taken += [f"Weighted down, as they have few values and go with little else: {listing(stepped)}."] * bool(stepped)
     notes = [*taken, *notes, *_column_notes(chooser, columns[: len(main)])]
     notes += _missing_notes(
         table, data, coding.expected, holes[: len(holes) - totals], np.isnan(matrix[: len(holes) - totals, 0])
@@ -146,6 +153,20 @@ def _arranged(chosen: list[Chosen], reduced: bool) -> tuple[Kind, list[Chosen], 
     return kind, main, [own for own in chosen if own.column.name not in names]
 
 
+def _stepped(main: list[Chosen], rest: list[Chosen], with_errors: list[str | None]) -> list[str]:
+    """The numbers that are weighted like categories. Among many measures, one more cuts nothing."""
+    numbers = [chosen for chosen in main if chosen.column.kind == "number"]
+    if not 2 < len(numbers) < WIDE:
+        return []
+    discrete = [chosen for chosen in rest if chosen.column.kind in ("flag", "category")]
+    blocks = [np.column_stack([_within_float32(chosen, False).encode(chosen.cells) for chosen in numbers])]
+    blocks += [_from_0_to_1(chosen).encode(chosen.cells) for chosen in discrete]
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    values, *parts = np.split(evenly(np.hstack(blocks), WEIGHED_ROWS), ends[:-1], axis=1)
+    names = [numbers[place].column.name for place in unsupported_steps(values, parts)]
+    return [name for name in names if name not in with_errors]
+
+
 def _falls(numbers: list[Chosen]) -> bool:
     """Whether the spread mostly falls from column to column; in a part of the rows it need not do so strictly."""
     ranks = np.argsort(np.argsort([np.nanstd(own.cells) for own in numbers]))
@@ -179,7 +200,7 @@ def _within_float32(chosen: Chosen, as_given: bool) -> Column:
 
 
 def _from_0_to_1(chosen: Chosen) -> Column:
-    """A flag runs from 0 to 1. A date, or a number beside components, is standardised."""
+    """A flag runs from 0 to 1. A date, or a number that is not among the measures, is standardised."""
     column = chosen.column
     if column.kind in ("category", "vector"):
         return column
@@ -191,11 +212,13 @@ def _from_0_to_1(chosen: Chosen) -> Column:
 
 def _weighted(coding: Columns, matrix: np.ndarray, n_main: int, n_measures: int) -> Columns:
     """Weights the columns after the first `n_main`."""
-    sample = evenly(matrix, 5_000)
+    sample = evenly(matrix, WEIGHED_ROWS)
     blocks, columns = np.array(coding.blocks), list(coding.columns)
-    discrete = [n for n, column in enumerate(columns) if column.kind in ("flag", "category")]
+    kinds = ("flag", "category", "number") if coding.n_scaled else ("flag", "category")
+    discrete = [n for n, column in enumerate(columns) if n >= n_main and column.kind in kinds]
     found = gaps(sample[:, ~np.isin(blocks, discrete)], [sample[:, blocks == n] for n in discrete])
     weights = {n: gap / np.sqrt(min(len(columns[n].names), 2)) for n, gap in zip(discrete, found, strict=True)}
+    weights = {n: weight / (FULL if columns[n].kind == "number" else 1) for n, weight in weights.items()}
     # Components and vectors are not standardised, so the others take on their typical spread.
     typical = 1 if coding.n_scaled == n_measures else np.sqrt(np.nanvar(sample[:, :n_measures], axis=0).mean())
     for number in range(n_main, len(columns)):

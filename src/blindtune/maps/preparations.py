@@ -25,6 +25,7 @@ SCALINGS = {
     "none": "the features on their own scale",
 }
 STEPS = {
+    "measures": "leaving out the flags, categories and other weighted columns",
     "model": "keeping only the sentence model's vectors",
     "pieces": "keeping only the TF-IDF of pieces of words",
     "local": "whitened by the differences between near neighbours",
@@ -74,6 +75,7 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
     if free and not mixed and _are_intensities(measures):
         return FOR_INTENSITIES[: None if matrix.shape[1] >= WIDE else -1]
     peaked = free and 0 < FEW * peaked_columns(measures).sum() <= features.n_measures
+    alone = mixed and features.kind == "measures" and features.n_measures > 1
     wanted = {
         plain: True,
         f"{plain}+local": not (mixed or data.scaling),
@@ -83,6 +85,8 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
         f"{own_scale}+components{'+cosine' * (data.metric is None)}": matrix.shape[1] >= WIDE,
         "none+cosine": (features.kind == "components" and not (data.scaling or data.metric)) or one_sided,
         "peaks": peaked,
+        f"{plain}+measures{'+local' * (not data.scaling)}": alone,
+        "asinh+measures+local": alone and free and skewed_columns(measures).any(),
     }
     return [name for name, suits in wanted.items() if suits]
 

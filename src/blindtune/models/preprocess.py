@@ -21,7 +21,7 @@ LOCAL_RIDGE = 0.05
 """As a share of the mean variance. Without it, an axis along which neighbours never differ would be blown up."""
 FEW_VALUES = 12
 """A column with no more distinct values is a rating, a flag or a small count: it has steps, not peaks."""
-PARTS = {"model": "leading", "pieces": "other"}
+PARTS = {"measures": "leading", "model": "leading", "pieces": "other"}
 """Steps that keep only the `n_measures` leading columns, or only the others. They come right after the scaling."""
 
 

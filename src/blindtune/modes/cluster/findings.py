@@ -6,6 +6,7 @@ import numpy as np
 
 from blindtune.features.describing import Description
 from blindtune.features.followed import Followed
+from blindtune.features.influence import Influence
 from blindtune.maps.corrections import Comparison
 from blindtune.model import Value
 from blindtune.new_rows.rules import Rule
@@ -119,6 +120,7 @@ class Findings(Value):
     """Within the groups of `cluster`, over all of them."""
     followed: list[Followed] = []
     """The unused columns that the groups follow."""
+    influences: list[Influence] = []
     edits: list[str] = []
     rules_agreement: float | None = None
     """Of rules.sql with `cluster`, on held-out rows. None where no rules were sought."""

@@ -13,6 +13,7 @@ from blindtune.contracts import Outcome
 from blindtune.explorer import Grouping, Legend, map_page
 from blindtune.features.describing import Description, describe
 from blindtune.features.followed import followed_columns
+from blindtune.features.influence import influences
 from blindtune.maps.corrections import Comparison
 from blindtune.maps.placing import extend_map
 from blindtune.maps.script import FITTED_ROWS, hdbscan_script, umap_script
@@ -218,6 +219,7 @@ class Results:
             hints=self.hints,
             corrections=self.corrections,
             batch_mixing=None if self._batches is None else mixing(cluster, self._batches),
+            influences=influences(features, self._levels[self._model.level], self.data.sampled, recipe.preparation),
             followed=followed_columns(features, self._levels[self._model.level]),
             edits=list(map(str, self.edits)),
             rules_agreement=self._rules.agreement if self._rules else None,

@@ -1,14 +1,20 @@
-"""What the answer says of the columns that the groups follow: the batch, and columns that were not used."""
+"""What the answer says of the columns that the groups follow: the features, the batch, and unused ones."""
 
 import shlex
 from collections.abc import Iterator
 
 from blindtune.errors import listing
+from blindtune.features.influence import Influence
 from blindtune.modes.cluster.findings import Findings
 
 CONFOUNDED = 0.3
 """Under this mixing, the groups are mostly the batches over again."""
 NAMED_COLUMNS = 3
+NAMED_FEATURES = 5
+NOTABLE_SHARE = 0.05
+WEIGHTED = 1.5
+"""A weight is named from this many times the usual one, up or down."""
+NEGLIGIBLE = 0.1
 
 
 def column_warnings(found: Findings) -> Iterator[str]:
@@ -20,6 +26,23 @@ def column_warnings(found: Findings) -> Iterator[str]:
             f"{followed.share:.0%} of it). That is good news if it holds known classes. If it is a batch, whose "
             f"differences should not make groups, run again with {_option(followed.column)}"
         )
+
+
+def dependence_sentences(found: Findings) -> Iterator[str]:
+    """For the answer and for the methods paragraph."""
+    if not (found.groups and found.influences):
+        return
+    first, *others = found.influences[:NAMED_FEATURES]
+    leading = [first, *(influence for influence in others if influence.share >= NOTABLE_SHARE)]
+    named = ", ".join(f"{one.column} ({one.share:.0%}{_weight(one)})" for one in leading)
+    yield f"The spread between the groups comes from {named}."
+    if idle := [influence.column for influence in found.influences if influence.weight < NEGLIGIBLE]:
+        yield f"These columns had next to no weight: {listing(idle)}."
+
+
+def _weight(influence: Influence) -> str:
+    is_usual = 1 / WEIGHTED < influence.weight < WEIGHTED
+    return "" if is_usual else f"; weight {influence.weight:.2g} times the usual"
 
 
 def _option(column: str) -> str:

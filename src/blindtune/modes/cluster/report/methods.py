@@ -8,6 +8,7 @@ from blindtune.maps.correction_report import correction_method
 from blindtune.maps.preparations import in_words
 from blindtune.model import Params, Trial
 from blindtune.modes.cluster.findings import Findings
+from blindtune.modes.cluster.report.columns import dependence_sentences
 from blindtune.modes.cluster.spec import Cluster
 from blindtune.modes.cluster.validation.separation import PARTITIONS
 from blindtune.reporting.document import settings_text
@@ -106,6 +107,7 @@ def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
             "with stability on new subsets."
         )
     yield f"For it, distances came from {in_words(settings['preparation'])}."
+    yield from dependence_sentences(found)
     in_prose = ("correction", "preparation", "reducer", "clusterer", "noise")
     shown = {name: value for name, value in settings.items() if name not in in_prose}
     yield f"The groups were found by {fit_in_words(settings)} ({settings_text(shown)})."

@@ -9,7 +9,7 @@ from blindtune.maps.correction_report import correction_citations, correction_ev
 from blindtune.maps.preparations import in_words
 from blindtune.modes.cluster.findings import Drawn, Findings, Group
 from blindtune.modes.cluster.report import figures
-from blindtune.modes.cluster.report.columns import column_warnings
+from blindtune.modes.cluster.report.columns import column_warnings, dependence_sentences
 from blindtune.modes.cluster.report.headline import count_separated, headline, is_separated, p_text
 from blindtune.modes.cluster.report.methods import CITATIONS, fit_in_words, method_paragraph
 from blindtune.modes.cluster.report.rules import rule_blocks
@@ -65,6 +65,7 @@ class ClusterStory(Story):
             return
         yield from self._group_lines()
         yield from self._steering_lines()
+        yield from filter(None, [" ".join(dependence_sentences(found))])
         yield self._refit_line()
         settings = settings_of(self.best)
         how = f"; distances come from {in_words(settings['preparation'])}" if "preparation" in settings else ""
