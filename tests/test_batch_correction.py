@@ -130,6 +130,7 @@ class TestStudies:
         assert "were each centred" in (done.path / "report.md").read_text()
 
         new, new_classes = in_batches([(0, 1, 2)] * 3, seed=1)
+        assert not done.apply_with_drift(new, say=lambda _: None)[1].columns
         placed = done.apply(pd.concat([table, new], ignore_index=True), say=lambda _: None).cluster
         assert placed[: len(table)].tolist() == done.labels().cluster.tolist()
         assert adjusted_rand_score([*classes, *new_classes], placed) > 0.95
@@ -189,6 +190,11 @@ class TestUnusedColumns:
         table = in_batches([(0, 1)] * 2)[0].rename(columns={"site": name})
         warning = study(table, {"data.exclude": [name]}).answer()[1]
         assert shlex.split(warning[warning.index("--batch") :]) == ["--batch", name]
+
+    def test_a_batch_that_was_taken_as_a_feature_is_named_too(self):
+        table, _ = in_batches([(0, 1)] * 2)
+        (found,) = followed_columns(features_of(table), pd.factorize(table.site)[0])
+        assert (found.column, found.share, found.is_feature) == ("site", 1, True)
 
     def test_obs_counts_but_labels_ids_and_unrelated_columns_do_not(self):
         import anndata

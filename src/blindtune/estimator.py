@@ -192,6 +192,7 @@ def _cautions(study: Study) -> Iterator[str]:
     """What a user who reads no report must still hear."""
     if study.summary["verdict"] in ("unclear", "none"):
         yield study.answer()[0]
+    yield from (line for line in study.answer() if "cannot be told apart" in line)
     yield from (note for note in study.record.notes if note.startswith(("Taken as missing", "Values are missing")))
 
 

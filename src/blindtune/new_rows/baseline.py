@@ -60,7 +60,8 @@ class Baseline(Value):
             new_group = drift.largest_novel_group(scale.points(new.matrix[new.rows[linked]]), is_novel[linked])
         sizes = np.array(self.group_sizes), np.bincount(new.groups + 1, minlength=len(self.group_sizes) + 1)[1:]
         shares = enumerate(zip(*(drift.shares(counts).tolist() for counts in sizes), strict=True))
-        columns = single_columns(encoder)
+        # Measures are expected to differ between batches. What a correction leaves of that shows as novelty.
+        columns = [column for column in single_columns(encoder) if not (encoder.correction and column.kind == "number")]
         genes = encoder.coding.genes if isinstance(encoder.coding, Genes) else []
         return drift.Drift(
             novel=drift.Share(float(was_novel.mean()), float(is_novel.mean())),

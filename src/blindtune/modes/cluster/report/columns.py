@@ -21,10 +21,11 @@ def column_warnings(found: Findings) -> Iterator[str]:
     """They come right after the headline."""
     yield from _confounding(found)
     for followed in found.followed[:NAMED_COLUMNS]:
+        opening, role = ("The", "is a feature") if followed.is_feature else ("Warning: the", "was not used")
         yield (
-            f"Warning: the groups follow the column {followed.column}, which was not used (they explain "
-            f"{followed.share:.0%} of it). That is good news if it holds known classes. If it is a batch, whose "
-            f"differences should not make groups, run again with {_option(followed.column)}"
+            f"{opening} groups follow the column {followed.column}, which {role} (they explain {followed.share:.0%} of "
+            "it). That is good news if it holds known classes. If it is a batch, whose differences should not make "
+            f"groups, run again with {_option(followed.column)}"
         )
 
 
