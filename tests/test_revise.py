@@ -129,7 +129,9 @@ def test_cells_are_split_by_genes_that_are_chosen_anew(study, tmp_path):
         rates[np.ix_(FINE > 5, np.arange(500, 520))] = 4
         return anndata.AnnData(sparse.csr_matrix(np.random.default_rng(seed).poisson(rates).astype(np.float32)))
 
-    done = study(cells(0), groups=4).revise(name={0: "T"}).revise(split=0)
+    done = study(cells(0), groups=5)
+    parts = sorted({*done.labels()["cluster"][COARSE == 3]})
+    done.revise(merge=parts, name={parts[0]: "T"}).revise(split=parts[0])
     new = done.apply(cells(1))
     assert (
         adjusted_rand_score(new["cluster"], PARTS) > 0.9

@@ -145,7 +145,7 @@ class Answerer:
         is_bounded = data.settings.groups or "n_groups" in candidates.scorer.problem.objective.needs(trial.metrics)
         if data.settings.refine and not is_bounded:
             isolated = await fits.compute(
-                tasks.find_isolated, view, data.features.matrix, data.counts, data.sampled, groups
+                tasks.find_isolated, view, data.features.matrix, data.counts, data.sampled, groups, hints
             )
 
         def of_voters(labels: np.ndarray) -> np.ndarray:

@@ -95,5 +95,6 @@ async def _test(fits: Fits, data: Dataset, answer: Answer, winner: Fit, levels: 
         arguments = part.fits[0].view, part.voters.matrix[:0], facts, False, seed
         found = await fits.compute(tasks.separate_groups, *arguments, uncorrected(part.rows))
         splits = [split for split in splits if not np.isin([split.group, split.other], inside[split.level - 1]).all()]
-        splits += found.splits
+        # The parts are nearer to each other than to any other group, whose closeness is at most 1.
+        splits += [split.model_copy(update={"closeness": 3 + np.tanh(split.closeness)}) for split in found.splits]
     return sorted(splits, key=lambda split: (split.level, split.group, split.other))

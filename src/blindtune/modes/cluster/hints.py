@@ -58,6 +58,12 @@ def joined(labels: np.ndarray, hints: Hints) -> np.ndarray:
     return by_size(np.where(labels < 0, -1, numbers[labels]))
 
 
+def tied_to_others(rows: np.ndarray, hints: Hints) -> bool:
+    """Whether a hint among these rows has the class of one outside them, so that they are no group of their own."""
+    inside = np.isin(hints.rows, rows)
+    return bool(np.isin(hints.classes[inside], hints.classes[~inside]).any())
+
+
 def cross_validated(labels: np.ndarray, scores: np.ndarray, hints: Hints) -> float:
     """The share of hints that land in a group of their class when the choice and the names are made without them."""
     folds = np.empty(len(hints.rows), int)

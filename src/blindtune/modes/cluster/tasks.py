@@ -12,6 +12,7 @@ from blindtune.modes.cluster.findings import Split
 from blindtune.modes.cluster.fitting.groups import fit_sample
 from blindtune.modes.cluster.fitting.isolated import isolated_groups, with_isolated
 from blindtune.modes.cluster.fitting.noise import NEAREST
+from blindtune.modes.cluster.hints import Hints, tied_to_others
 from blindtune.modes.cluster.model import ClusterModel, Placed
 from blindtune.modes.cluster.search.rows import Context, View, pool_of, rows_of, table
 from blindtune.modes.cluster.search.space import Recipe
@@ -49,10 +50,19 @@ def neighbor_graph(context: Context, view: View) -> Graph:
 
 
 def find_isolated(
-    context: Context, view: View, matrix: np.ndarray, counts: np.ndarray, sampled: np.ndarray, labels: np.ndarray
+    context: Context,
+    view: View,
+    matrix: np.ndarray,
+    counts: np.ndarray,
+    sampled: np.ndarray,
+    labels: np.ndarray,
+    hints: Hints | None,
 ) -> Isolated:
     rows = rows_of(context, view)
-    if not (groups := isolated_groups(matrix, counts, sampled, labels, rows.preparation, context.metric)):
+    groups = isolated_groups(matrix, counts, sampled, labels, rows.preparation, context.metric)
+    if hints:
+        groups = [members for members in groups if not tied_to_others(np.flatnonzero(np.isin(sampled, members)), hints)]
+    if not groups:
         return Isolated(groups=[], distances=rows.graph[1], nearest_sampled=np.arange(len(sampled)))
     points = prepared(rows.preparation, matrix[with_isolated(sampled, labels, groups)[0]])
     nearest = neighbors_among(points, rows.points, 1, context.metric)[0][:, 0]
