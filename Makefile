@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 TABLES ?= $(or $(BLINDTUNE_DATA),../shared)/tables
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-lowest lint bench
 
 install: $(VENV)/installed
 
@@ -18,6 +18,14 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
+# The same tests on the lowest version that pyproject.toml allows of each dependency.
+test-lowest: install
+	$(PYTHON) -m venv $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --upgrade --resolution lowest-direct \
+		--requirements pyproject.toml $(addprefix --extra ,anndata astro cytometry dask harmony text)
+	$(VENV)/lowest/bin/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,4 +33,4 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python benchmarks/recovery.py $(TABLES) --skip letter shuttle_large $(ARGS)
+	$(BIN)/python benchmarks/recovery.py $(TABLES)/check $(ARGS)

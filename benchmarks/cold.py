@@ -1,4 +1,4 @@
-"""A first run, with an empty compile cache, here and in release 0.1.0."""
+"""A first run, with an empty compile cache, here and in release 0.2.0."""
 
 import argparse
 import tempfile
@@ -13,7 +13,7 @@ if __name__ == "__main__":
     parser.add_argument("table", type=Path, help="a Parquet table with a `label` column")
     parser.add_argument("--rows", nargs="+", type=int, default=[500, 1797])
     arguments = parser.parse_args()
-    print_header("rows", "seconds", "0.1.0", "share")
+    print_header("rows", "seconds", "0.2.0", "share")
     for rows in arguments.rows:
         with tempfile.TemporaryDirectory() as scratch:
             work, seconds = Path(scratch), []

@@ -103,6 +103,13 @@ def overlap(found, members):
     return max(((members & (found == g)).sum() / (members | (found == g)).sum() for g in groups), default=0.0)
 
 
+def labelled_tables(folder, rows):
+    """The name and the first rows of each Parquet table that has a `label` column."""
+    for path in sorted(folder.glob("*.parquet")):
+        if "label" in (frame := pd.read_parquet(path)):
+            yield path.stem, frame.drop(columns="label_coarse", errors="ignore")[: rows or None].reset_index(drop=True)
+
+
 def standardised(frame):
     matrix = frame.drop(columns="label", errors="ignore").to_numpy(np.float64)
     matrix = matrix[:, matrix.std(axis=0) > 0]

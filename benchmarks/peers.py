@@ -31,6 +31,12 @@ def plscan(matrix, seed):
     return PLSCAN().fit_predict(embedding)
 
 
+def evoc(matrix, seed):
+    from evoc import EVoC
+
+    return EVoC(random_state=seed).fit_predict(matrix)
+
+
 def leiden(matrix, seed):
     """At resolution 0.5, on the 15 nearest neighbours in up to 50 principal components."""
     graph = NearestNeighbors(n_neighbors=15).fit(leading(matrix, 50)).kneighbors_graph()
@@ -83,7 +89,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     name, seed, out, *tables = sys.argv[1:]
-    method = {"defaults": defaults, "plscan": plscan, "dbcv": dbcv, "leiden": leiden, "mixture": mixture}[name]
+    method = {peer.__name__: peer for peer in (defaults, plscan, evoc, dbcv, leiden, mixture)}[name]
     method(np.random.default_rng(0).normal(size=(150, 5)).astype(np.float32), 0)
     for table in map(Path, tables):
         matrix, started = standardised(pd.read_parquet(table)), time.perf_counter()

@@ -171,7 +171,7 @@ def raced_study(scratch, name, sampler, seed, **settings):
 
 
 def racing(scratch):
-    """Without racing and re-score, a study makes the runs that 0.1.0 made."""
+    """Without racing and re-score, every trial runs on every fold."""
     print_header("program", "sampler", "runs before", "now", "share", "most", "winner before", "now", "difference")
     before = {"search__prune": False, "pipeline__rescore": False}
     for name in PROGRAMS:

@@ -12,32 +12,18 @@ from unittest import mock
 import measuring
 import numpy as np
 import pandas as pd
-import pyarrow.parquet
 from measuring import print_header, print_row, recovery
 from sklearn.metrics import adjusted_rand_score
 
 HERE = Path(__file__).resolve().parent
-STUDIES = ("blindtune", "0.1.0", "starfold")
-PEERS = ("leiden", "mixture", "defaults", "plscan", "dbcv")
-CHECK = (
-    "agnews_text",
-    "appliances",
-    "banknote",
-    "bird_bones",
-    "cnae9",
-    "ecoli",
-    "fashion",
-    "glass",
-    "orl_faces",
-    "sdss",
-)
-"""No rule or constant may be chosen on these."""
+STUDIES = ("blindtune", "0.2.0", "starfold")
+PEERS = ("leiden", "mixture", "plscan", "evoc", "defaults", "dbcv")
 
 
 def study(method, table, seed, work):
     out, run_file = work / method / f"{table.stem}.{seed}", HERE.parent / "configs/starfold/run.toml"
     source = [run_file, out, "--set", f"data.path={table}"] if method == "starfold" else [table, out]
-    env = measuring.released(work) if method == "0.1.0" else None
+    env = measuring.released(work) if method == "0.2.0" else None
     cost = measuring.run_study(*source, "--label", "label", "--seed", seed, "--jobs", 2, env=env)
     (found, *levels), summary = measuring.levels(out), measuring.summary(out)
     result = {"labels": found, "levels": levels, "seconds": cost.seconds, "verdict": summary["verdict"]}
@@ -74,24 +60,23 @@ def measure(method, tables, seed, work):
     results = peer(method, tables, seed, work) if method in PEERS else (study(method, t, seed, work) for t in tables)
     for table, result in zip(tables, results, strict=True):
         classes = pd.read_parquet(table)["label"].to_numpy()
-        scores = [recovery(own, classes) for own in (result["labels"], *result.pop("levels"))]
+        scores = [recovery(level, classes) for level in (result["labels"], *result.pop("levels"))]
         print(f"{method}, {table.stem}, seed {seed}: {scores[0]:.3f}", file=sys.stderr)
         yield result | {"recovery": scores[0], "best level": max(scores), "method": method, "table": table.stem}
 
 
 def show(results, methods):
-    own = results[results.method == methods[0]].groupby("table")
+    first = results[results.method == methods[0]].groupby("table")
     shown = results.pivot_table("recovery", "table", "method")[methods]
-    extra = own[[name for name in ("best level", "transfer", "reproduced") if name in results]].mean()
-    extra["seed ARI"] = own["labels"].agg(lambda runs: adjusted_rand_score(*runs[:2]) if len(runs) > 1 else np.nan)
+    extra = first[[name for name in ("best level", "transfer", "reproduced") if name in results]].mean()
+    extra["seed ARI"] = first["labels"].agg(lambda runs: adjusted_rand_score(*runs[:2]) if len(runs) > 1 else np.nan)
     shown = shown.join(extra.dropna(axis=1, how="all"))
     print_header("table", *shown, "verdict")
-    for title, part in (("tuning", shown.drop(list(CHECK), errors="ignore")), ("check", shown.filter(CHECK, axis=0))):
-        for table, row in part.iterrows():
-            print_row(table, *row, "/".join(dict.fromkeys(map(str, own.get_group(table).get("verdict", [])))))
-        if len(part):
-            print_row(f"**{len(part)} {title} tables**", *part.mean(), "")
+    for table, row in shown.iterrows():
+        print_row(table, *row, "/".join(dict.fromkeys(map(str, first.get_group(table).get("verdict", [])))))
     print_row(f"**all {len(shown)}**", *shown.mean(), "")
+    leads = shown[methods].rsub(shown[methods[0]], axis=0)
+    print_row("lead ± standard error", "", *(f"{leads[m].mean():.3f} ± {leads[m].sem():.3f}" for m in methods[1:]))
     print_row("mean seconds", *(f"{seconds:.1f}" for seconds in results.groupby("method").seconds.mean()[methods]))
 
 
@@ -101,19 +86,17 @@ if __name__ == "__main__":
     parser.add_argument("--tables", nargs="+", help="only these, by file stem")
     parser.add_argument("--skip", nargs="+", default=[], help="not these")
     parser.add_argument("--rows", type=int, default=1500, help="the first rows of each table; 0 for all")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1], help="the peers take only the first")
-    parser.add_argument("--methods", nargs="+", choices=STUDIES + PEERS, default=[*STUDIES[:2], *PEERS[:4]])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="the peers take only the first")
+    parser.add_argument("--methods", nargs="+", choices=STUDIES + PEERS, default=[STUDIES[0], *PEERS[:4]])
     parser.add_argument("--work", type=Path, help="keep the studies here, and take up those that are there")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work, tables = (arguments.work or Path(scratch)).resolve(), []
         work.mkdir(parents=True, exist_ok=True)
-        for path in sorted(arguments.folder.glob("*.parquet")):
-            chosen = path.stem in (arguments.tables or [path.stem]) and path.stem not in arguments.skip
-            if chosen and "label" in pyarrow.parquet.read_schema(path).names:
-                frame = pd.read_parquet(path).drop(columns="label_coarse", errors="ignore")
-                frame[: arguments.rows or None].reset_index(drop=True).to_parquet(work / path.name)
-                tables.append(work / path.name)
+        for name, frame in measuring.labelled_tables(arguments.folder, arguments.rows):
+            if name in (arguments.tables or [name]) and name not in arguments.skip:
+                frame.to_parquet(table := work / f"{name}.parquet")
+                tables.append(table)
         first, *others = arguments.methods
         runs = [*itertools.product([first], arguments.seeds), *itertools.product(others, arguments.seeds[:1])]
         results = [result for method, seed in runs for result in measure(method, tables, seed, work)]
