@@ -274,9 +274,7 @@ def revise(
     from blindtune.cli.progress import shown_progress
 
     merges = [[_number(part, f"--merge {text}") for part in text.split(",")] for text in merge or ()]
-    names = {
-        _number(group, f"--name {text}"): words for text in name or () for group, _, words in [text.partition("=")]
-    }
+    names = dict(map(_named_group, name or ()))
     with shown_progress() as progress:
         study = open_study(folder).revise(
             level=level,
@@ -366,6 +364,13 @@ def _seconds(text: str | None) -> float | None:
     if not re.fullmatch(f"(?:{part})+", text):
         raise InputError(f"--max-time {text}: expected a duration such as 90s, 50m or 1h30m.")
     return min(sum(float(number) * units[unit] for number, unit in re.findall(part, text)), 1e9)
+
+
+def _named_group(text: str) -> tuple[int, str]:
+    group, _, name = text.partition("=")
+    if not name.strip():
+        raise InputError(f'--name {text}: give the number of a group and its name, such as --name 0="T cells".')
+    return _number(group, f"--name {text}"), name
 
 
 def _show_answer(study: "Study") -> None:

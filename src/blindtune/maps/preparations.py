@@ -15,14 +15,14 @@ FEW = 8
 WIDE = 16
 """From this many columns, the leading components are another view of the rows."""
 SCALINGS = {
-    "standard": "the columns standardised",
+    "standard": "the standardised columns",
     "robust": "the columns scaled by their medians and quartiles",
     "range": "each column scaled to its range",
-    "asinh": "skewed columns drawn in by asinh, and all standardised",
+    "asinh": "the standardised columns, with skewed ones compressed first (asinh)",
     "log": "the features on one logarithmic scale (asinh)",
-    "peaks": "the columns standardised, with those that have several peaks weighted up",
+    "peaks": "the standardised columns, with those that have several peaks weighted up",
     "root": "the square roots of the columns",
-    "none": "the features on their own scale",
+    "none": "the features without further scaling",
 }
 STEPS = {
     "measures": "leaving out the flags, categories and other weighted columns",

@@ -31,8 +31,8 @@ def group_pictures(summary: GroupSummary, names: Sequence[str]) -> Iterator[Pict
     if pair := summary.pair:
         caption = (
             f"The two columns that best tell the groups apart, {pair.names[0]} and {pair.names[1]}, in the table's "
-            "units. Each point is a row, and grey ones are in no group. Groups that overlap here may differ in other "
-            "columns."
+            f"units. Each point is a row{', and grey ones are in no group' * bool(summary.noise_rows)}. Groups that "
+            "overlap here may differ in other columns."
         )
         if any(map(_has_few_values, pair.values.T)):
             caption += " Equal values are spread out a little, so that they show."

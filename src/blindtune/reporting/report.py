@@ -87,7 +87,7 @@ def _search(record: Record) -> Iterator[Block]:
     yield Heading("The search")
     yield (
         f"{counted(len(searched), 'trial')} ({ended})"
-        + f" and {swept} swept trials, most of which only cut a map again" * (swept > 0)
+        + f", and a sweep of {swept} quick ones that mostly varied the clusterer and its settings" * (swept > 0)
         + f". The search {'stopped' if record.status == 'complete' else 'is unfinished'} "
         f"because {STOP_REASONS[record.stop_reason]}."
     )

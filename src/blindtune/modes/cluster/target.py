@@ -204,7 +204,7 @@ class ClusterTarget(MapTarget):
 
     async def conclude(self, session: Session, search: Searched) -> Outcome | None:
         fits, choices = session.fits, dict[Method, Choice]()
-        session.begin("cutting the maps")
+        session.begin("trying clusterers")
         for method, scorer in self._scorers.items():
             await self._sweep(fits, scorer, search, self._settings.group_range)
             if self.objective.ranked(trials := scorer.problem.trials_among(search.trials)):

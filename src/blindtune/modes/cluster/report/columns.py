@@ -36,14 +36,14 @@ def dependence_sentences(found: Findings) -> Iterator[str]:
     first, *others = found.influences[:NAMED_FEATURES]
     leading = [first, *(influence for influence in others if influence.share >= NOTABLE_SHARE)]
     named = ", ".join(f"{one.column} ({one.share:.0%}{_weight(one)})" for one in leading)
-    yield f"The spread between the groups comes from {named}."
+    yield f"The differences between the groups lie mainly in {named}."
     if idle := [influence.column for influence in found.influences if influence.weight < NEGLIGIBLE]:
-        yield f"These columns had next to no weight: {listing(idle)}."
+        yield f"These columns were given next to no weight: {listing(idle)}."
 
 
 def _weight(influence: Influence) -> str:
     is_usual = 1 / WEIGHTED < influence.weight < WEIGHTED
-    return "" if is_usual else f"; weight {influence.weight:.2g} times the usual"
+    return "" if is_usual else f"; it counts {influence.weight:.2g} times as much as a typical column"
 
 
 def _option(column: str) -> str:

@@ -8,12 +8,13 @@ import numpy as np
 
 from blindtune.modes.cluster.findings import Drawn, Level, Split
 from blindtune.modes.cluster.report.headline import is_separated, p_text
-from blindtune.reporting.drawing import BLACK, BLUE, GREY, NAMED_GROUPS, SKY, WIDTH, flat, scatter_groups, shortened
+from blindtune.reporting.drawing import BLACK, BLUE, NAMED_GROUPS, WIDTH, flat, scatter_groups, shortened
 from blindtune.reporting.palette import group_colour
 
 MOST_CELLS_A_SIDE = 30
 MOST_HISTOGRAMS = 120
 NAME_LENGTH = 34
+PALE_BLUE, PALE_GREY, DARK_GREY = "#A9D8F3", "#DDDDDD", "#888888"
 
 
 def group_map(drawn: Drawn, names: Sequence[str], figure: Any) -> None:
@@ -21,7 +22,7 @@ def group_map(drawn: Drawn, names: Sequence[str], figure: Any) -> None:
     axes = figure.subplots()
     marks = scatter_groups(axes, flat(drawn.map), drawn.labels, list(map(str, range(len(names)))))
     if shown := {group: mark for group, mark in marks.items() if group < NAMED_GROUPS * 3 // 4}:
-        labels = [f"{group}  {shortened(names[group], NAME_LENGTH)}" for group in shown]
+        labels = [f"{group} · {shortened(names[group], NAME_LENGTH)}" for group in shown]
         legend = figure.legend(shown.values(), labels, loc="outside right upper", fontsize=8, handletextpad=0.1)
         for handle in legend.legend_handles:
             handle.set_sizes([30])
@@ -32,18 +33,18 @@ def tree(levels: Sequence[Level], recommended: int, alpha: float, figure: Any) -
     figure.set_size_inches(WIDTH, float(np.clip(1.5 + 0.22 * len(levels[-1].groups), 3, 9)))
     axes, tops = figure.subplots(), dict[int | None, float]({None: 0.0})
     for depth, (level, heights) in enumerate(zip(levels, _heights(levels), strict=True)):
-        below, colour = dict[int | None, float](), BLUE if depth + 1 == recommended else GREY
+        below, colour = dict[int | None, float](), BLUE if depth + 1 == recommended else DARK_GREY
         for number, group in level.numbered.items():
             top, height = tops[group.parent], heights[number]
             below[number], tops[group.parent] = top, top + height
-            hatch = "" if is_separated(group, alpha) else "///"
-            fill = SKY if depth + 1 == recommended else "#E8E8E8"
-            axes.bar(depth, height, 0.96, top, facecolor=fill, edgecolor=colour, hatch=hatch, hatchcolor="white")
+            fill = PALE_BLUE if depth + 1 == recommended else PALE_GREY
+            face = fill if is_separated(group, alpha) else "white"
+            axes.bar(depth, height, 0.96, top, facecolor=face, edgecolor=colour)
             if height * figure.get_figheight() > 0.13:
-                label = f"{number}  {shortened(group.description.name, NAME_LENGTH)}"
+                label = f"{number} · {shortened(group.description.name, NAME_LENGTH)}"
                 axes.text(depth - 0.46, top + height / 2, label, va="center", fontsize=7.5)
         tops = below
-    names = [f"level {number}{' (cluster)' * (number == recommended)}" for number in range(1, len(levels) + 1)]
+    names = [f"level {number}{' (reported)' * (number == recommended)}" for number in range(1, len(levels) + 1)]
     axes.set(yticks=[], ylim=(1, 0), xlim=(-0.5, len(levels) - 0.5))
     axes.set_xticks(range(len(levels)), names)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
@@ -67,18 +68,22 @@ def split_histograms(splits: Sequence[Split], level: int, alpha: float, figure: 
 
     shown = sorted(splits, key=lambda split: (split.level != level, split.level))[:MOST_HISTOGRAMS]
     columns = min(max(len(shown), 3), 6 if len(shown) < 49 else 8)
-    rows = -(-len(shown) // columns)
+    n_reported = sum(split.level == level for split in shown)
+    skipped = -n_reported % columns  # the other levels start a new row
+    places = [place + skipped * (place >= n_reported) for place in range(len(shown))]
+    rows = places[-1] // columns + 1
     figure.set_size_inches(WIDTH, 0.2 + 1.05 * rows)
     axes, outlines, colours = figure.subplots(), [], []
-    for place, split in enumerate(shown):
+    for place, split in zip(places, shown, strict=True):
         (row, left), counts = divmod(place, columns), np.array(split.histograms)
         tops = counts.cumsum(axis=0) * 0.58 / max(counts.sum(axis=0).max(), 1)
         edges = np.repeat(np.linspace(left, left + 0.9, counts.shape[1] + 1), 2)
-        for top, group in ((tops[1], split.other), (tops[0], split.group)):
+        for top, group, grey in ((tops[1], split.other, PALE_GREY), (tops[0], split.group, DARK_GREY)):
             outlines.append(np.column_stack([edges, row + 1 - np.pad(np.repeat(top, 2), 1)]))
-            colours.append(group_colour(group))
+            colours.append(group_colour(group) if split.level == level else grey)
         result = f"p {'= ' * (split.p_value >= 0.001)}{p_text(split.p_value)}" if split.rows else "too few rows"
-        title = f"level {split.level}: {split.group} and {split.other}\n{result}"
+        pair = "groups" if split.level == level else f"level {split.level}:"
+        title = f"{pair} {split.group} and {split.other}\n{result}"
         axes.text(left, row + 0.12, title, va="top", fontsize=7, weight="bold" if split.p_value <= alpha else "normal")
     axes.add_collection(PolyCollection(outlines, facecolors=colours, edgecolors=BLACK, linewidths=0.3))
     axes.set(xlim=(0, columns), ylim=(rows + 0.05, 0))

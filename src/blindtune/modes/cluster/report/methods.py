@@ -78,8 +78,12 @@ def _search(record: Record, best: Trial, found: Findings | None) -> Iterator[str
 def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
     settings, asked = settings_of(best), record.section(Cluster).groups
     used = found.noise_rows + sum(group.size for group in found.groups.values())
-    yield f"The features were {found.features}, for {used:,} of the {found.input_rows:,} rows."
-    yield from (note for note in record.notes if note.startswith(("Scaled each cell", "Took ")))
+    rows = f"All {used:,} rows" if used == found.input_rows else f"Of the {found.input_rows:,} rows, {used:,}"
+    yield f"{rows} were used, with {found.features}."
+    for note in record.notes:
+        if note.startswith(("Scaled each cell", "Took ")):
+            statement = note.split(". ")[0].removesuffix(".")  # advice on settings may follow it
+            yield f"We {statement[0].lower()}{statement[1:]}."
     if any(note.startswith("Values are missing") for note in record.notes):
         missing = record.settings["data"]["missing"]
         fates = {"nearest": "filled from the most similar row", "median": "filled with the column's median"}
@@ -106,7 +110,7 @@ def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
             "The winner was the high-scoring trial that best combined resemblance to the other high-scoring ones "
             "with stability on new subsets."
         )
-    yield f"For it, distances came from {in_words(settings['preparation'])}."
+    yield f"Its distances were measured on {in_words(settings['preparation'])}."
     yield from dependence_sentences(found)
     in_prose = ("correction", "preparation", "reducer", "clusterer", "noise")
     shown = {name: value for name, value in settings.items() if name not in in_prose}
@@ -123,9 +127,8 @@ def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
 def _evidence(settings: Cluster, found: Findings) -> Iterator[str]:
     if found.transfer is not None:
         yield (
-            f"Stability was measured on {len(found.refit_counts)} refits with new seeds and resampled rows, "
-            "which had no "
-            f"say in the groups (mean adjusted Rand index {found.transfer:.2f}; Hennig 2007)."
+            f"Stability was measured on {len(found.refit_counts)} refits with new seeds and resampled rows, which "
+            f"had no say in the groups (mean adjusted Rand index {found.transfer:.2f}; Hennig 2007)."
         )
     if found.splits:
         is_free = found.unsearched_rows >= found.sampled_rows
@@ -135,12 +138,10 @@ def _evidence(settings: Cluster, found: Findings) -> Iterator[str]:
             else ("A random third of the rows", "The other rows")
         )
         yield (
-            "Neighbouring groups were tested against the null hypothesis that their rows have one peak of "
-            "density along "
-            f"the line between them. {drawing} drew that line: Leiden cut them into small pieces, each piece "
-            "counted for "
-            f"the group that held most of it, and a shrunken linear discriminant was fitted. {tested} were projected "
-            "on it and given the dip test (Hartigan and Hartigan 1985)."
+            "Neighbouring groups were tested against the null hypothesis that their rows have one peak of density "
+            f"along the line between them. {drawing} defined that line: Leiden cut them into small pieces, each piece "
+            "was assigned to the group that held most of it, and a shrunken linear discriminant was fitted. "
+            f"{tested} were projected on it and given the dip test (Hartigan and Hartigan 1985)."
         )
         if not is_free:
             yield (
@@ -148,7 +149,8 @@ def _evidence(settings: Cluster, found: Findings) -> Iterator[str]:
                 "(Meinshausen, Meier and Bühlmann 2009)."
             )
         yield (
-            "Guards against the steps of discrete columns, narrow borders and folded shapes could raise a p-value. "
+            "Safeguards against false dips, from discrete values, narrow borders and curved shapes, could only raise a "
+            "p-value. "
             "A weighted Bonferroni correction (Rosenthal and Rubin 1983) covered the "
             f"{counted(len(found.splits), 'test')}, "
             f"with each level having an equal share of alpha = {settings.alpha:g}."

@@ -29,8 +29,8 @@ def rule_blocks(found: Findings, most_groups: int) -> Iterator[Block]:
             f"No short rule is faithful to {which}: the best of up to {MOST_CONDITIONS} conditions had a precision or "
             f"a recall under {FAITHFUL:.0%}."
         )
-    share = f"{found.rules_agreement:.0%} of held-out rows their group"
+    share = f"the right group to {found.rules_agreement:.0%} of the rows that were set aside to check them"
     if found.rules_agreement >= FAITHFUL:
         yield f"rules.sql lets a database assign the groups, by longer rules. They gave {share}."
     else:
-        yield f"There is no rules.sql, since even long rules gave only {share}. Use blindtune apply instead."
+        yield f"There is no rules.sql, since even long rules only gave {share}. Use blindtune apply instead."

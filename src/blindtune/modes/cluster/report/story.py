@@ -1,10 +1,12 @@
 """What the report and the terminal say of a cluster study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from statistics import fmean
 
-from blindtune.errors import counted, listing
+from blindtune.errors import counted
+from blindtune.features.describing.genes import TECHNICAL
+from blindtune.features.describing.values import Marker
 from blindtune.maps.correction_report import correction_citations, correction_evidence, correction_line
 from blindtune.maps.preparations import in_words
 from blindtune.modes.cluster.findings import Drawn, Findings, Group
@@ -68,7 +70,7 @@ class ClusterStory(Story):
         yield from filter(None, [" ".join(dependence_sentences(found))])
         yield self._refit_line()
         settings = settings_of(self.best)
-        how = f"; distances come from {in_words(settings['preparation'])}" if "preparation" in settings else ""
+        how = f", on {in_words(settings['preparation'])}" if "preparation" in settings else ""
         yield (
             f"Method: {fit_in_words(settings)}{how}. The settings, of trial {self.best.trial_id}, are in "
             "best_overrides.toml."
@@ -101,36 +103,52 @@ class ClusterStory(Story):
         total = found.noise_rows + sum(group.size for group in found.groups.values())
         is_mixed = found.judgement.verdict == "groups" and not found.earlier_method
         for number, group in list(found.groups.items())[:NAMED_GROUPS]:
-            marks = "; not separated" * (is_mixed and not is_separated(group, self._settings.alpha))
-            marks += "; changes when refitted" * (group.recurrence is not None and group.recurrence < STEADY)
+            is_doubtful = is_mixed and not is_separated(group, self._settings.alpha)
+            marks = f"; not shown to be separate{self._neighbour(number, ' from group {}')}" * is_doubtful
+            marks += "; often changes on other samples" * (group.recurrence is not None and group.recurrence < STEADY)
             marks += "; nearly all from one batch" * (group.batch_mixing is not None and group.batch_mixing < ONE_BATCH)
             yield f"Group {number}: {group.description.name} ({counted(group.size, 'row')}{marks})"
         if (more := len(found.groups) - NAMED_GROUPS) > 0:
             yield f"groups.csv has the other {counted(more, 'group')}."
         if found.noise_rows:
-            yield (
-                f"In no group: {counted(found.noise_rows, 'row')} ({found.noise_rows / total:.1%}), which have "
-                "cluster -1."
-            )
+            yield f"In no group (cluster -1): {counted(found.noise_rows, 'row')}, or {found.noise_rows / total:.1%}."
         if len(found.levels) > 1:
             counts = ", ".join(str(len(level.numbered)) for level in found.levels)
             yield (
                 f"Coarser and finer groupings: levels 1 to {len(found.levels)} have {counts} groups. This is "
-                f"level {found.level}."
+                f"level {found.level}.{self._proven_level()}"
             )
+
+    def _neighbour(self, number: int, words: str) -> str:
+        """The `words`, with the group against which this one's p-value was taken; nothing if it has none."""
+        found = self._found
+        splits = [one for one in found.splits if one.level == found.level and number in (one.group, one.other)]
+        if not splits:
+            return ""
+        nearest = sorted(splits, key=lambda split: split.closeness)[-1]
+        return words.format(nearest.other if nearest.group == number else nearest.group)
+
+    def _proven_level(self) -> str:
+        """Where some of the reported groups may be cuts, the finest level at which none is."""
+        found = self._found
+        proven = [
+            number
+            for number, level in enumerate(found.levels, 1)
+            if count_separated(level, self._settings.alpha) == len(level.numbered)
+        ]
+        if found.judgement.verdict != "groups" or found.level in proven or not proven:
+            return ""
+        return f" At level {proven[-1]}, every group is separated from its nearest neighbour."
 
     def _steering_lines(self) -> Iterator[str]:
         if hints := self._found.hints:
             yield (
-                f"Your {counted(hints.n_hints, 'hint')} of {hints.n_classes} classes steered the choice. When "
-                "some were "
-                f"hidden in turn, {hints.agreement:.0%} of those landed in a group of their class."
+                f"Your {counted(hints.n_hints, 'hint')} of {hints.n_classes} classes steered the choice. As a check, "
+                f"each was hidden from it once, and {hints.agreement:.0%} still landed in a group of their class."
             )
-            doubts = f"Hints that look wrong: rows {listing(map(str, hints.doubtful))}. " if hints.doubtful else ""
-            yield (
-                f"{doubts}Hints would help most on rows {listing(map(str, hints.to_ask))} (from 0; see "
-                "hints_review.csv)."
-            )
+            listed = [f"{counted(len(hints.doubtful), 'hint')} that may be wrong"] * bool(hints.doubtful)
+            listed += [f"{counted(len(hints.to_ask), 'row')} where a further hint would help most"] * bool(hints.to_ask)
+            yield from [f"hints_review.csv lists {', and '.join(listed)}."] if listed else ()
         if self._found.edits:
             yield f"Changed by hand: {'; '.join(self._found.edits)}."
 
@@ -140,10 +158,14 @@ class ClusterStory(Story):
         if transfer is None:
             return f"Running these settings again on other samples gives {span} groups."
         alike = "nearly the same" if transfer >= 0.9 else "similar" if transfer >= LOW_TRANSFER else "quite different"
+        opening = "Warning: running" if transfer < LOW_TRANSFER else "Running"
+        was_split = any(edit.startswith("split ") for edit in self._found.edits)
+        may_mislead = transfer >= LOW_TRANSFER and self._found.judgement.verdict in ("unclear", "none")
         return (
-            f"{'Warning: running' if transfer < LOW_TRANSFER else 'Running'} these settings again on other "
-            "samples gives "
-            f"{alike} groups ({span} of them; adjusted Rand index {transfer:.2f}, where 1 means identical)."
+            f"{opening} these settings again on other samples of the rows gives {alike} groups ({span} of them; "
+            f"adjusted Rand index {transfer:.2f}, where 1 means identical)."
+            + " This leaves out your splits: groups.csv says how well each part comes back." * was_split
+            + " That does not make them separate: a cut can fall in the same place each time." * may_mislead
         )
 
     def evidence(self) -> Iterator[Block]:
@@ -153,7 +175,8 @@ class ClusterStory(Story):
             yield from self._groups()
         if drawn:
             caption = "Each point is a row, and similar rows lie close together. Distances between islands mean little."
-            caption += " Grey rows are in no group." if found.groups else " Such a map shows clumps in any table."
+            caption += " Grey rows are in no group." * bool(found.groups and found.noise_rows)
+            caption += " Such a map shows clumps in any table." * (found.judgement.verdict != "groups")
             yield Picture("map", caption, partial(figures.group_map, drawn, self._names))
             yield from group_pictures(drawn.summary, self._names) if drawn.summary else ()
         yield from rule_blocks(found, LISTED_GROUPS)
@@ -165,9 +188,8 @@ class ClusterStory(Story):
         if found.groups and (classes := found.classes):
             yield Heading("Against your labels")
             yield (
-                f"The agreement is {classes.recovery:.2f}, where 1 is identical and 0 is chance: the adjusted "
-                "Rand index "
-                "on the rows in groups, times their share of all rows. The labels took no part in any choice."
+                f"The agreement is {classes.recovery:.2f}, where 1 is identical and 0 is chance: the adjusted Rand "
+                "index on the rows in groups, times their share of all rows. The labels took no part in any choice."
             )
             draw = partial(figures.against_classes, classes.names, classes.counts)
             yield Picture("classes", "Where the rows of each label went. Shading is the share of the label.", draw)
@@ -179,8 +201,9 @@ class ClusterStory(Story):
             yield Code("sh", "python reproduce.py TABLE OUT.csv --seed 1")
         if found.script:
             yield (
-                "The script below, run in the study's folder, repeats the very fit: it gives embedding.csv and "
-                "fit_cluster."
+                "The script below, run in the study's folder, repeats the winner's own fit exactly. It gives "
+                "embedding.csv, and the column fit_cluster of labels.csv: the groups before noise was placed or "
+                "anything was revised."
             )
             yield Code("python", found.script)
 
@@ -192,9 +215,10 @@ class ClusterStory(Story):
                 number,
                 group.description.name,
                 f"{group.size:,}",
-                self._separation(group),
+                self._separation(number, group),
                 _share(group.recurrence),
-                *_markers(group),
+                _markers_text(group.description.markers, LISTED_MARKERS),
+                _markers_text(group.description.sibling_markers, 2),
             ]
             for number, group in list(found.groups.items())[:LISTED_GROUPS]
         ]
@@ -205,17 +229,16 @@ class ClusterStory(Story):
                 "rows",
                 "separated?",
                 "comes back",
-                "against all other rows",
-                "against the most similar group",
+                "how it differs from all other rows",
+                "and from the most similar group",
             ],
             rows,
         )
         yield (
-            "“Separated” means that a test found a dip in density between the group and its nearest "
-            "neighbour (a p-value "
-            f"of {self._settings.alpha:g} or less). “Comes back” is the group's overlap with its closest "
-            "match when the "
-            f"settings are run again on other samples, from 0 to 1; under {STEADY} the group is doubtful."
+            "“Separated” means that a test found a dip in density between the group and its nearest neighbour (a "
+            f"p-value of {self._settings.alpha:g} or less). “Not shown” may mean that the two blend into each other, "
+            "or that they have too few rows to tell. “Comes back” is the group's overlap with its closest match when "
+            f"the settings are run again on other samples, from 0 to 1; under {STEADY} the group is doubtful."
         )
 
     def _batches(self) -> Iterator[Block]:
@@ -230,22 +253,26 @@ class ClusterStory(Story):
                 "it lies in one batch. Markers compare a group with other rows of the same batches."
             )
 
-    def _separation(self, group: Group) -> str:
+    def _separation(self, number: int, group: Group) -> str:
         if group.p_value is None:
             return "not tested"
-        return (
-            f"{'yes' if is_separated(group, self._settings.alpha) else 'not shown'} (p "
-            f"{'= ' * (group.p_value >= 0.001)}{p_text(group.p_value)})"
-        )
+        verdict = "yes" if is_separated(group, self._settings.alpha) else "not shown"
+        against = self._neighbour(number, ", against group {}")
+        return f"{verdict} (p {'= ' * (group.p_value >= 0.001)}{p_text(group.p_value)}{against})"
 
     def _tests(self) -> Iterator[Block]:
         yield Heading("Are the groups separated?")
         yield (
-            "Any table can be cut into groups. So for each pair of neighbouring groups, some rows drew a line from one "
-            "to the other, and other rows were laid along it. Two humps with a dip between them mean separate groups; "
-            "one hump means a cut. A small group may have too few rows to show its dip. splits.csv has the numbers."
+            "Any table can be cut into groups. So for each pair of neighbouring groups, some rows were used to find "
+            "the direction in which the two differ most, and the other rows were counted along it. Two humps with a "
+            "clear dip between them mean separate groups; one hump means a cut. A small group may have too few rows to "
+            "prove its dip. splits.csv has the numbers."
         )
-        caption = "The held-out rows of each tested pair, along its line. Bold type marks a dip that the test confirms."
+        caption = (
+            "A histogram for each tested pair. The reported groups come first, in their colours; those of other levels "
+            "are grey. Bold type marks a dip that the test confirms. The p-values allow for the number of tests, which "
+            "raises many of them to 1."
+        )
         yield Picture(
             "splits",
             caption,
@@ -256,16 +283,16 @@ class ClusterStory(Story):
         found, alpha = self._found, self._settings.alpha
         yield Heading("Coarser and finer groupings")
         caption = (
-            "Each group lies within the one to its left. A hatched group is not shown to be separated from its nearest "
-            "neighbour. Small groups are drawn larger than they are."
+            "Each group lies within the one to its left. A filled box is separated from its nearest neighbour, and a "
+            "white one is not shown to be. Each level has its own numbers. Small groups are drawn larger than they are."
         )
         yield Picture("tree", caption, partial(figures.tree, found.levels, found.level, alpha))
-        header = ["level", "groups", "separated", "drawn from"] + ["agreement with your labels"] * bool(found.classes)
+        header = ["level", "groups", "separated", "found by"] + ["agreement with your labels"] * bool(found.classes)
         rows = []
         for number, level in enumerate(found.levels, 1):
             trial = None if level.trial_id is None else self.record.trials[level.trial_id]
             source = f"trial {trial.trial_id}: {fit_in_words(settings_of(trial))}" if trial else ""
-            title = f"{number}{' (cluster)' * (number == found.level)}"
+            title = f"{number}{' (reported)' * (number == found.level)}"
             rows.append(
                 [title, len(level.numbered), count_separated(level, alpha), source, _share(level.recovery)][
                     : len(header)
@@ -302,9 +329,10 @@ class ClusterStory(Story):
         return method_paragraph(self.record, self.best, self._found if self.complete else None)
 
 
-def _markers(group: Group) -> list[str]:
-    both = group.description.markers[:LISTED_MARKERS], group.description.sibling_markers[:2]
-    return ["; ".join(f"{marker.feature}: {marker.text}" for marker in markers) for markers in both]
+def _markers_text(markers: Sequence[Marker], count: int) -> str:
+    """Ribosomal and mitochondrial genes tell a reader little, so they come last."""
+    telling = sorted(markers, key=lambda marker: bool(TECHNICAL.fullmatch(marker.feature)))
+    return "; ".join(f"{marker.feature}: {marker.text}" for marker in telling[:count])
 
 
 def _share(value: float | None) -> str:
