@@ -44,6 +44,13 @@ def test_the_measures_alone_are_among_the_candidates():
     assert {"standard", "standard+measures+local"} <= {*suited_preparations(features, Data(), features.matrix)}
 
 
+def test_idle_side_columns_leave_the_measures_all_their_preparations():
+    table, _ = synthetic.with_side_columns(3)
+    mixed, plain = (features_of(columns) for columns in (table, table.filter(regex=r"^x\d")))
+    names = [name.replace("+measures", "") for name in suited_preparations(mixed, Data(), mixed.matrix)]
+    assert names == suited_preparations(plain, Data(), plain.matrix)
+
+
 def test_the_influence_of_a_column_is_its_share_of_the_variance_between_groups():
     rng, classes = np.random.default_rng(0), np.arange(400) % 2
     table = pd.DataFrame(rng.normal(size=(400, 3)) + np.outer(classes, [2, 0, 8]), columns=["near", "idle", "far"])

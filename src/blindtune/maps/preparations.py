@@ -14,6 +14,8 @@ FEW = 8
 """Where at most one column in this many has several peaks, the others would drown it."""
 WIDE = 16
 """From this many columns, the leading components are another view of the rows."""
+IDLE = 0.02
+"""Flags and categories with less variance than this, all together, add nothing to standardised measures."""
 SCALINGS = {
     "standard": "the standardised columns",
     "robust": "the columns scaled by their medians and quartiles",
@@ -76,6 +78,9 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
         return FOR_INTENSITIES[: None if matrix.shape[1] >= WIDE else -1]
     peaked = free and 0 < FEW * peaked_columns(measures).sum() <= features.n_measures
     alone = mixed and features.kind == "measures" and features.n_measures > 1
+    if alone and matrix[:, features.n_measures :].var(axis=0).sum() < IDLE:
+        names = (name.partition("+") for name in suited_preparations(features, data, measures))
+        return [f"{scaling}+measures{plus}{steps}" for scaling, plus, steps in names]
     wanted = {
         plain: True,
         f"{plain}+local": not (mixed or data.scaling),
