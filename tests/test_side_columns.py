@@ -65,6 +65,6 @@ def test_four_side_columns_cut_no_group_and_the_answer_says_what_counted(study):
     table, classes = synthetic.with_side_columns(3)
     done = study(table)
     assert adjusted_rand_score(classes, done.labels().cluster) > 0.9
-    (line,) = (line for line in done.answer() if line.startswith("The differences between the groups lie mainly in x"))
+    (line,) = (line for line in done.answer() if line.startswith("The differences between the groups owe most to x"))
     assert all(name in line.partition("next to no weight")[2] for name in table if name[0] != "x")
     assert (done.path / "report.md").read_text().count("The differences between the groups") == 2

@@ -13,6 +13,7 @@ from blindtune.reporting.palette import group_colour
 
 ROW_HEIGHT = 0.27
 LARGEST_DOT = 110
+MOST_SLANTED = 26
 FEW_VALUES = 30
 LARGEST_DEVIATION = 2
 SKEWED = 15
@@ -62,7 +63,8 @@ def _grid(profiles: Profiles, labels: dict[int, str], figure: Any) -> Any:
     below = 0.05 * max(map(len, names))
     figure.set_size_inches(min(WIDTH, 4.4 + 0.4 * len(names)), max(ROW_HEIGHT * len(labels), 1.7) + 0.7 + below)
     axes = figure.subplots()
-    axes.set_xticks(range(len(names)), names, rotation=55, ha="right", rotation_mode="anchor", fontsize=8)
+    slant = {"rotation": 55} if len(names) <= MOST_SLANTED else {"rotation": 90, "va": "center"}
+    axes.set_xticks(range(len(names)), names, ha="right", rotation_mode="anchor", fontsize=8, **slant)
     axes.set(xlim=(-0.5, len(names) - 0.5))
     _label_rows(axes, labels)
     return axes

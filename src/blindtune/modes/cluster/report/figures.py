@@ -66,7 +66,8 @@ def split_histograms(splits: Sequence[Split], level: int, alpha: float, figure: 
     """Small histograms side by side, those of `cluster` first. They share one Axes, since each more costs 40 ms."""
     from matplotlib.collections import PolyCollection
 
-    shown = sorted(splits, key=lambda split: (split.level != level, split.level))[:MOST_HISTOGRAMS]
+    drawable = [split for split in splits if split.rows or split.level == level] or splits
+    shown = sorted(drawable, key=lambda split: (split.level != level, split.level))[:MOST_HISTOGRAMS]
     columns = min(max(len(shown), 3), 6 if len(shown) < 49 else 8)
     n_reported = sum(split.level == level for split in shown)
     skipped = -n_reported % columns  # the other levels start a new row

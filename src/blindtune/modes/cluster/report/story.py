@@ -136,7 +136,7 @@ class ClusterStory(Story):
             for number, level in enumerate(found.levels, 1)
             if count_separated(level, self._settings.alpha) == len(level.numbered)
         ]
-        if found.judgement.verdict != "groups" or found.level in proven or not proven:
+        if found.judgement.verdict != "groups" or found.earlier_method or found.level in proven or not proven:
             return ""
         return f" At level {proven[-1]}, every group is separated from its nearest neighbour."
 
@@ -179,6 +179,8 @@ class ClusterStory(Story):
             caption += " Such a map shows clumps in any table." * (found.judgement.verdict != "groups")
             yield Picture("map", caption, partial(figures.group_map, drawn, self._names))
             yield from group_pictures(drawn.summary, self._names) if drawn.summary else ()
+        if found.groups:
+            yield from self._markers()
         yield from rule_blocks(found, LISTED_GROUPS)
         yield from self._batches()
         if found.splits:
@@ -211,35 +213,29 @@ class ClusterStory(Story):
         found = self._found
         yield Heading("The groups")
         rows = [
-            [
-                number,
-                group.description.name,
-                f"{group.size:,}",
-                self._separation(number, group),
-                _share(group.recurrence),
-                _markers_text(group.description.markers, LISTED_MARKERS),
-                _markers_text(group.description.sibling_markers, 2),
-            ]
-            for number, group in list(found.groups.items())[:LISTED_GROUPS]
+            [number, one.description.name, f"{one.size:,}", self._separation(number, one), _share(one.recurrence)]
+            for number, one in list(found.groups.items())[:LISTED_GROUPS]
         ]
-        yield Grid(
-            [
-                "group",
-                "name",
-                "rows",
-                "separated?",
-                "comes back",
-                "how it differs from all other rows",
-                "and from the most similar group",
-            ],
-            rows,
-        )
+        yield Grid(["group", "name", "rows", "separated?", "comes back"], rows)
         yield (
             "“Separated” means that a test found a dip in density between the group and its nearest neighbour (a "
             f"p-value of {self._settings.alpha:g} or less). “Not shown” may mean that the two blend into each other, "
             "or that they have too few rows to tell. “Comes back” is the group's overlap with its closest match when "
             f"the settings are run again on other samples, from 0 to 1; under {STEADY} the group is doubtful."
         )
+
+    def _markers(self) -> Iterator[Block]:
+        described = [(number, group.description) for number, group in self._found.groups.items()][:LISTED_GROUPS]
+        rows = [
+            [
+                f"{number} · {one.name}",
+                _markers_text(one.markers, LISTED_MARKERS),
+                _markers_text(one.sibling_markers, 2),
+            ]
+            for number, one in described
+        ]
+        yield Heading("What sets each group apart")
+        yield Grid(["group", "from all other rows", "from the most similar group"], rows)
 
     def _batches(self) -> Iterator[Block]:
         found = self._found
@@ -269,9 +265,9 @@ class ClusterStory(Story):
             "prove its dip. splits.csv has the numbers."
         )
         caption = (
-            "A histogram for each tested pair. The reported groups come first, in their colours; those of other levels "
-            "are grey. Bold type marks a dip that the test confirms. The p-values allow for the number of tests, which "
-            "raises many of them to 1."
+            "A histogram for each pair with enough rows. The reported groups come first, in their colours; those of "
+            "other levels are grey. Bold type marks a dip that the test confirms. The p-values allow for the number of "
+            "tests, which raises many of them to 1."
         )
         yield Picture(
             "splits",
