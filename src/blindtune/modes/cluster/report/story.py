@@ -80,9 +80,9 @@ class ClusterStory(Story):
                 f"Agreement with your labels, which the search never saw: {found.classes.recovery:.2f} (1 is "
                 "identical, 0 is chance)."
             )
+        placing = "Place" if found.earlier_method else "Name, merge or split groups with blindtune revise, and place"
         yield (
-            "Next: labels.csv has each row's group. Name, merge or split groups with blindtune revise, and "
-            "place new rows with blindtune apply."
+            f"Next: labels.csv has each row's group. {placing} new rows with blindtune apply."
             if found.judgement.verdict == "groups"
             else "Next: labels.csv has each row's group. Use these as segments or as a hypothesis, not as proof "
             "of distinct kinds."
