@@ -21,8 +21,8 @@ GROWTH = 1.2
 """The kernel is fitted again when the runs have grown by this factor. That fit takes most of the time."""
 MOST_FITTED, MOST_RUNS = 120, 600
 """The runs to which the kernel is fitted, and those that the process knows. The cost grows with their cubes."""
-POOR_SHARE = 0.4
-"""Of the opening runs. The level that they stay under is where a cliff may be."""
+POOR_SHARES = (0.25, 0.7)
+"""Of the opening runs, the least and the most that may lie below a cliff."""
 CLIFF_EVIDENCE = 4.0
 """The logarithm of the odds that a cliff must have."""
 RunsOf = Callable[[Trial], Mapping[str, Metrics]]
@@ -118,7 +118,7 @@ class Beliefs:
         not, but learns less where there is no cliff. The one that better foresees the good runs is taken.
         """
         whole, values = self.score_of_all_runs, np.array([seen.value for seen in self._scores])
-        floor = np.quantile(values[:OPENING], POOR_SHARE)
+        floor = _widest_step(values[:OPENING])
         if OPENING < len(values) <= MOST_RUNS and (values[:OPENING] > floor).sum() >= OPENING / 4:
             good = self._learner.process(self._scores, refit=self._refit, above=floor)
             if good.foresight(floor) > whole.foresight(floor) + CLIFF_EVIDENCE:
@@ -165,3 +165,11 @@ def _log_chance(hurdles: Sequence[tuple[Process, float]], positions: np.ndarray)
         mean, deviation = process.predict(positions)
         total += log_ndtr((mean - process.scale.forward(least)) / deviation.clip(1e-9))
     return total
+
+
+def _widest_step(values: np.ndarray) -> float:
+    """The level at which a cliff is most likely: the middle of the widest step between sorted values."""
+    first, last = (int(share * len(values)) for share in POOR_SHARES)
+    levels = np.sort(values)[max(first - 1, 0) : last + 1]
+    widest = np.diff(levels, append=levels[-1]).argmax()
+    return levels[widest : widest + 2].mean()
