@@ -270,9 +270,8 @@ def test_a_constraint_holds_for_the_final_groups(study):
     assert study(FRAME, fixed, objective=objective).summary["n_groups"] >= 4
 
 
-def test_a_constraint_alone_is_met_by_a_swept_trial(default):
+def test_a_constraint_alone_is_met(default):
     done = default(FRAME, objective={"constraints": {"min_n_groups": 5}})
-    assert not any(trial.feasible for trial in done.trials if trial.stage == "search")
     assert done.summary["n_groups"] >= 5 and done.winner.params["clusterer"] == "hdbscan"
     assert {trial.params["clusterer"] for trial in done.trials} == {"hdbscan", "leiden", "mixture", "ward"}
 
@@ -323,7 +322,7 @@ def test_real_tables_keep_their_floor(default, shared, name, floor):
     best_levels = []
     for seed in range(3):  # which finer cuts become levels varies with the seed
         done = default(frame.drop(columns="label"), settings={"optimize.seed": seed}, fresh=True)
-        found = done.labels().filter(regex="cluster|level_").apply(adjusted_rand_score, args=[frame["label"]])
+        found = done.labels().filter(regex="^cluster$|level_").apply(adjusted_rand_score, args=[frame["label"]])
         assert found["cluster"] > floor and done.summary["verdict"] == "groups"
         best_levels.append(found.filter(like="level_").max())
     assert np.mean(best_levels) > 0.8

@@ -83,9 +83,8 @@ def test_cosine_is_used_throughout_and_columns_stay_unscaled(study):
     done = study(stretched, {"data.metric": "cosine"})
     assert adjusted_rand_score(done.labels()["cluster"], classes) == 1 and done.winner.metrics["modularity"] > 0.6
     assert np.load(done.path / "fitted_rows.npz")["X"] == pytest.approx(stretched.to_numpy(), rel=1e-6)
-    copy = rows.table(
-        plan(stretched, settings={"data.metric": "cosine"}).target.context, rows.Sample("", 8), "any"
-    ).matrix
+    context = plan(stretched, settings={"data.metric": "cosine"}).target.context
+    copy = rows.table(context, rows.Sample(*context.pools, 8), "any").matrix
     assert np.linalg.norm(copy, axis=1).max() < 2
 
 

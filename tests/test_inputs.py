@@ -236,7 +236,7 @@ def test_a_study_of_cells_in_memory_resumes_and_places_new_ones(study):
 
 
 def test_labels_in_memory_may_have_holes():
-    given = Given(labels=pd.Series(["a", None, np.nan] * 20))
+    given = Given(columns={"label": pd.Series(["a", None, np.nan] * 20)})
     assert plan(MATRIX, settings={"data.label": "label"}, given=given).target.features.classes[:3] == ["a", "", ""]
 
 

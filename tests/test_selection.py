@@ -84,14 +84,14 @@ def test_dense_groups_win_only_where_the_best_trial_cuts_their_background_at_ran
 def test_any_candidates_become_nested_levels_that_keep_the_answer(found):
     found = np.repeat(found, 3, axis=1)
     answer, ring = by_size(found[0]), (np.arange(found.shape[1])[:, None] + [-1, 1]) % found.shape[1]
-    levels = nest(answer, found[1:], ring)
+    levels = nest(answer, found[1:], np.ones(len(found) - 1), ring)
     assert len(levels) <= 4 and [labels is answer for labels, place in levels if place is None] == [True]
     for (coarse, _), (fine, _) in pairwise(levels):
         assert ((coarse < 0) == (fine < 0)).all() and len(set(zip(fine, coarse, strict=True))) == len(set(fine))
 
 
 def test_levels_are_the_best_candidates_that_differ():
-    levels = nest(QUARTERS, np.array([QUARTERS, ROWS // 15, HALVES]), RING)
+    levels = nest(QUARTERS, np.array([QUARTERS, ROWS // 15, HALVES]), np.array([1, 0.9, 0.8]), RING)
     assert [(labels.max() + 1, place) for labels, place in levels] == [(2, 2), (4, None), (8, 1)]
 
 
@@ -157,7 +157,7 @@ def test_groups_that_a_map_has_joined_are_parted():
     matrix, classes = synthetic.two_blobs(200, 3, 0)
     matrix[:, 0] += 9 * classes
     found = [rows.tolist() for rows in isolated(matrix, np.zeros(200, int))]
-    assert np.flatnonzero(classes == np.bincount(classes).argmin()).tolist() in found
+    assert np.flatnonzero(classes == np.bincount(classes).argmin()).tolist() in map(sorted, found)
 
 
 def test_a_far_row_that_is_often_repeated_is_a_group_and_a_near_one_is_not():

@@ -37,7 +37,9 @@ def results(folder):
 def test_a_finished_study_gives_the_same_through_every_reader(mode):
     shutil.copytree(mode, "untouched")
     study, rows = blindtune.open_study(mode), read_csv(Path(mode, "trials.csv"))
-    assert [(str(t.trial_id), str(t.score)) for t in study.trials] == [(row["trial_id"], row["score"]) for row in rows]
+    assert [(str(t.trial_id), "" if t.score is None else str(t.score)) for t in study.trials] == [
+        (row["trial_id"], row["score"]) for row in rows
+    ]
     assert study.winner.params == read_json(Path(mode, "best_trial.json"))["params"]
     assert json.loads(cli("pareto", mode, "--json").stdout) == read_json(Path(f"expected/{mode}_front.json"))
     assert json.loads(cli("report", mode, "--json").stdout) == read_json(Path("untouched/summary.json"))

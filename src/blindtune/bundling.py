@@ -83,4 +83,4 @@ def _global_names(tree: ast.AST, known: dict[str, Any]) -> list[str]:
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
     local |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-    return list(dict.fromkeys(node.id for node in names if node.id in known and node.id not in local))
+    return list(dict.fromkeys(node.id for node in names if node.id in known and node.id not in {*local, "__doc__"}))

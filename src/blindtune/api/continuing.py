@@ -15,6 +15,8 @@ def without_loss(plan: Plan, stored: Record, exact_trials: bool, say: Say) -> Pl
     cut_short = exact_trials and stored.status != "complete"
     if cut_short and not is_replayable(stored):  # its trials are set aside
         return plan
+    if not is_replayable(stored) and stored.status == "complete" and plan.config.run.optimize.n_trials is None:
+        return plan.with_limits(stored.n_trials, stored.max_runs)  # today's default space may ask for more
     reached = max((trial.trial_id + 1 for trial in stored.searched), default=0)
     if exact_trials and plan.n_trials < reached:
         say(f"--trials is the study's total, and it has {reached} already. All are kept.")

@@ -31,6 +31,7 @@ def _earlier_tables(folder: StudyFolder, record: Record, flawed: list[str]) -> I
         return
     if "labels.parquet" in flawed and "labels.csv" not in flawed:
         types = {"cluster": pa.int32(), "confidence": pa.float32(), "fit_cluster": pa.int32()}
+        types |= {f"level_{number}": pa.int32() for number in range(1, 5)}
         form = csv.ParseOptions(newlines_in_values=True), csv.ConvertOptions(column_types=types)
         with suppress(pa.ArrowInvalid):  # labels.csv was edited
             labels, ids = csv.read_csv(folder.path / "labels.csv", None, *form), parquet.read_table(folder.path / IDS)

@@ -21,8 +21,6 @@ LOCAL_RIDGE = 0.05
 """As a share of the mean variance. Without it, an axis along which neighbours never differ would be blown up."""
 FEW_VALUES = 12
 """A column with no more distinct values is a rating, a flag or a small count: it has steps, not peaks."""
-PARTS = {"measures": "leading", "model": "leading", "pieces": "other"}
-"""Steps that keep only the `n_measures` leading columns, or only the others. They come right after the scaling."""
 
 
 def fit_preparation(name: str, matrix: np.ndarray, n_measures: int) -> Any:
@@ -37,20 +35,23 @@ def fit_preparation(name: str, matrix: np.ndarray, n_measures: int) -> Any:
     pipeline = Pipeline([(scaling, scaler)]).fit(rows)
     for step in steps:
         scaled = pipeline.transform(rows)
-        pipeline.steps.append(
-            (step, kept_columns(scaled, PARTS[step], n_measures) if step in PARTS else STEPS[step](scaled))
-        )
+        pipeline.steps.append((step, PARTS[step](scaled, n_measures) if step in PARTS else STEPS[step](scaled)))
     return pipeline
 
 
-def kept_columns(rows: np.ndarray, part: str, n_measures: int) -> Any:
-    """All of them, where the rows do not have both parts."""
+def leading_columns(rows: np.ndarray, n_measures: int) -> Any:
+    return _kept_columns(rows, slice(0, n_measures or None))
+
+
+def other_columns(rows: np.ndarray, n_measures: int) -> Any:
+    """All of them, where the rows have no others."""
+    return _kept_columns(rows, slice(n_measures % rows.shape[1], None))
+
+
+def _kept_columns(rows: np.ndarray, columns: slice) -> Any:
     from sklearn.compose import make_column_transformer
 
-    columns = slice(0, n_measures) if part == "leading" else slice(n_measures, None)
-    return make_column_transformer(("passthrough", columns if 0 < n_measures < rows.shape[1] else slice(None))).fit(
-        rows
-    )
+    return make_column_transformer(("passthrough", columns)).fit(rows)
 
 
 def prepared(preparation: Any, matrix: np.ndarray) -> np.ndarray:
@@ -173,6 +174,8 @@ def peaked_columns(measures: np.ndarray) -> np.ndarray:
     return np.array(found, bool)
 
 
+PARTS = {"measures": leading_columns, "model": leading_columns, "pieces": other_columns}
+"""Steps that keep only the `n_measures` leading columns, or only the others. They come right after the scaling."""
 STEPS: dict[str, Callable[[np.ndarray], Any]] = {
     "none": unscaled,
     "standard": standard_scaling,

@@ -140,7 +140,9 @@ class Answerer:
         others = candidates.where(
             [(candidates.recipe(other).noise == "field") == (recipe.noise == "field") for other in candidates.trials]
         )
-        levels = nest(groups, others.labels, graph.neighbors) if data.settings.refine else [(groups, None)]
+        levels = (
+            nest(groups, others.labels, others.scores, graph.neighbors) if data.settings.refine else [(groups, None)]
+        )
         isolated = tasks.Isolated(groups=[], distances=graph.distances, nearest_sampled=np.arange(len(labels)))
         is_bounded = data.settings.groups or "n_groups" in candidates.scorer.problem.objective.needs(trial.metrics)
         if data.settings.refine and not is_bounded:

@@ -9,19 +9,29 @@ from blindtune.metrics.groups import adjusted_rand, adjusted_rands, by_size, con
 from blindtune.modes.cluster.fitting.noise import fill_noise
 
 MOST_LEVELS = 4
-DISTINCT = 0.8
-"""Labelings whose adjusted Rand index is under this are different answers."""
+DISTINCT, SAME = 0.8, 0.95
+"""Labelings whose adjusted Rand index is under the first are different answers, and above the second the same."""
+COMPARED_ROWS = 500
 SMALLEST_GROUP = 5
 
 
-def nest(answer: np.ndarray, ranked: np.ndarray, neighbors: np.ndarray) -> list[tuple[np.ndarray, int | None]]:
+def nest(
+    answer: np.ndarray, candidates: np.ndarray, scores: np.ndarray, neighbors: np.ndarray
+) -> list[tuple[np.ndarray, int | None]]:
     """Levels around the answer, from coarse to fine, each with the place of its candidate; None for the answer.
 
     The best candidate that differs from all levels so far is made to nest with them, and taken if it still differs.
+    Any way to join two groups scores well, but only a natural level is found again and again. So the best is that
+    with the highest score times the root of the number of candidates that give the same groups.
     """
+    few = candidates[:, np.random.default_rng(0).permutation(len(answer))[:COMPARED_ROWS]]
+    distinct, twins, counts = np.unique(few, axis=0, return_inverse=True, return_counts=True)
+    support = ((adjusted_rands(distinct, distinct) > SAME) @ counts)[twins]
+    order = np.argsort(-scores * np.sqrt(support), kind="stable")
+    ranked = candidates[order]
     levels: list[tuple[np.ndarray, int | None]] = [(answer, None)]
-    is_new = adjusted_rands(answer[None], ranked)[0] < DISTINCT
-    while len(levels) < MOST_LEVELS and is_new.any():
+    is_new = (adjusted_rands(answer[None], ranked)[0] < DISTINCT) & (ranked.max(axis=1) > 0)
+    while answer.max() >= 0 and len(levels) < MOST_LEVELS and is_new.any():
         best = int(is_new.argmax())
         drawn, is_new[best] = ranked[best], False
         depth = sum(count_groups(labels) < count_groups(drawn) for labels, _ in levels)
@@ -30,7 +40,7 @@ def nest(answer: np.ndarray, ranked: np.ndarray, neighbors: np.ndarray) -> list[
             _between(drawn, coarser, levels[depth][0]) if depth < len(levels) else _below(drawn, coarser, neighbors)
         )
         if nested.max() > 0 and all(adjusted_rand(nested, labels) < DISTINCT for labels, _ in levels):
-            levels.insert(depth, (nested, best))
+            levels.insert(depth, (nested, int(order[best])))
             is_new &= adjusted_rands(np.array([drawn, nested]), ranked).max(axis=0) < DISTINCT
     return levels
 

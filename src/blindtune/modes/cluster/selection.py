@@ -87,10 +87,13 @@ def leaders_merits(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def steadiest(merits: np.ndarray, stabilities: np.ndarray) -> int:
     """The finalist with the most merit times the root of its stability, which is how well new fits agree with it.
 
-    Coarse groups are always steady, so a higher power would favour them. Of settings that tie, the middle one has most
-    room on either side.
+    Coarse groups are always steady, so a higher power would favour them.
     """
-    worth = merits * np.sqrt(stabilities.clip(0))
+    return middle_best(merits * np.sqrt(stabilities.clip(0)))
+
+
+def middle_best(worth: np.ndarray) -> int:
+    """Of settings that tie, the middle one has most room on either side."""
     tied = np.flatnonzero(worth == worth.max())
     return int(tied[(len(tied) - 1) // 2])
 

@@ -50,7 +50,7 @@ class Candidates:
 
     async def winner(self, fits: Fits, n_finalists: int, hints: steering.Hints | None = None) -> Trial:
         if hints:
-            return self.trials[steering.merits(self.labels, self.scores, hints).argmax()]
+            return self.trials[selection.middle_best(steering.merits(self.labels, self.scores, hints))]
         has_background = np.array([self.recipe(trial).noise == "field" for trial in self.trials])
         pool = selection.Pool(self.labels, self.scores, has_background)
         merits = selection.finalists(pool, await self.scorer.references(fits), n_finalists or 1)
