@@ -8,6 +8,7 @@ from astropy.table import Table
 from helpers import blobs
 
 from blindtune.errors import InputError
+from blindtune.features.encoder import Encoder
 
 FRAME = blobs(40)[0]
 QUICK = {"mode": "embedding", "n_trials": 1}
@@ -44,6 +45,7 @@ def test_a_study_whose_file_would_now_give_other_features_is_exported(study, tmp
     frame.to_csv(tmp_path / "t.csv", index=False)
     with monkeypatch.context() as as_in_format_2:
         as_in_format_2.setattr("blindtune.features.choosing.period_of", lambda *_: 0)
+        as_in_format_2.setattr("blindtune.features.extract.Encoder", lambda study_format, **parts: Encoder(**parts))
         done = study(tmp_path / "t.csv", {"data.errors": {"x0": "sd"}})
     done.export(tmp_path / "out.csv")
     assert pd.read_csv(tmp_path / "out.csv")["ra"].tolist() == pytest.approx(frame["ra"].tolist())

@@ -28,13 +28,24 @@ class Hints:
 def merits(labels: np.ndarray, scores: np.ndarray, hints: Hints) -> np.ndarray:
     """Each candidate's adjusted Rand index on the hints, plus a share of its score.
 
+    The index is the mean of two: for its groups as they are, and with the groups of one class joined.
     The hints say nothing of the classes that they lack. There the score decides, so those stay groups of their own.
     """
     hinted = labels[:, hints.rows]
     # Rows in no group are no group, so each gets a label of its own.
     hinted = np.where(hinted < 0, hinted.max(axis=1, keepdims=True) + np.cumsum(hinted < 0, axis=1), hinted)
-    fit = adjusted_rands(hinted, hints.classes[None])[:, 0]
+    guesses = np.array([_by_the_other_hints(groups, hints) for groups in hinted])
+    fit = (adjusted_rands(hinted, hints.classes[None]) + adjusted_rands(guesses, hints.classes[None]))[:, 0] / 2
     return fit + SCORE_IN_HINTS / len(hints.rows) * scores / max(scores.max(), 1e-12)
+
+
+def _by_the_other_hints(groups: np.ndarray, hints: Hints) -> np.ndarray:
+    """For each hint, the class of more than half of the others in its group, or else a label of its own."""
+    counts, places = np.zeros((groups.max() + 1, len(hints.names)), int), np.arange(len(groups))
+    np.add.at(counts, (groups, hints.classes), 1)
+    others = counts[groups]
+    others[places, hints.classes] -= 1
+    return np.where(2 * others.max(axis=1) > others.sum(axis=1), others.argmax(axis=1), len(hints.names) + places)
 
 
 def group_classes(labels: np.ndarray, hints: Hints) -> np.ndarray:

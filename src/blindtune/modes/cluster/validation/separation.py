@@ -14,8 +14,6 @@ from blindtune.modes.cluster.findings import Split
 from blindtune.modes.cluster.fitting.noise import fill_noise
 from blindtune.modes.cluster.validation.observations import Observations
 from blindtune.modes.cluster.validation.valley import (
-    FEWEST_DRAWING,
-    FEWEST_TESTED,
     Labelled,
     Valley,
     held_out_valley,
@@ -27,6 +25,8 @@ PARTITIONS = 7
 MOST_DRAWING = 2_500
 PIECE_RESOLUTION = 3.0
 """Leiden's, high enough that a piece seldom lies in two groups."""
+TESTABLE_ROWS = 20
+"""A smaller group seldom has a piece of its own among a third of the rows."""
 BINS = 24
 LEAST_MIXING = 0.3
 
@@ -118,7 +118,7 @@ def neighbouring_pairs(points: np.ndarray, labels: np.ndarray, neighbors: np.nda
     links = (links + links.T)[np.ix_(numbers, numbers)]
     centres, volumes = [points[labels == group].mean(axis=0) for group in numbers], np.maximum(links.sum(axis=1), 1)
     closeness = np.where(links > 0, links / np.sqrt(np.outer(volumes, volumes)), -cdist(centres, centres))
-    is_tiny = np.bincount(labels[labels >= 0])[numbers] < FEWEST_DRAWING + FEWEST_TESTED
+    is_tiny = np.bincount(labels[labels >= 0])[numbers] < TESTABLE_ROWS
     closeness -= (1 + np.ptp(closeness)) * np.add.outer(is_tiny, is_tiny, dtype=int)
     tree = minimum_spanning_tree(np.triu(2 - closeness, 1)).tocoo()
     ends = sorted(sorted(pair) for pair in zip(tree.row, tree.col, strict=True))
