@@ -17,7 +17,16 @@ from blindtune.contracts import Progress, Workers
 from blindtune.engine.study import Engine
 from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
-from blindtune.reporting.publishing import SLOW_IMPORTS, keep_edits, publish_final, publish_partial, publish_start
+from blindtune.reporting.document import Picture
+from blindtune.reporting.drawing import Rendered
+from blindtune.reporting.publishing import (
+    SLOW_IMPORTS,
+    keep_edits,
+    publish_final,
+    publish_partial,
+    publish_start,
+    render_in_worker,
+)
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
 from blindtune.workers.local import LocalWorkers
@@ -111,17 +120,21 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
             with suppress(OSError, TryAgain):
                 publish_partial(folder, engine.snapshot(reason), wait=True)
 
+        def draw_in_a_worker(pictures: list[Picture]) -> Callable[[], list[Rendered]]:
+            return workers.submit(render_in_worker, pictures).result
+
         seconds = None if controls.deadline is None else controls.deadline - time.monotonic()
         try:
             with _logging_to(folder):
                 log.info("Running %s with %d workers", plan.record.study_name, workers.capacity)
                 work = engine.run(lambda record: publish_partial(folder, record, wait=False), SLOW_IMPORTS)
                 record, outcome = run_interruptibly(work, seconds)
-                workers.close()
                 engine.begin("writing results")
                 if start.revisions.edits and outcome and not outcome.revisions.edits:
                     keep_edits(folder, start, controls.progress.say)
-                return publish_final(folder, record, outcome)
+                # Another machine may have other fonts.
+                can_draw = workers.capacity > 1 and not controls.scheduler
+                return publish_final(folder, record, outcome, draw_in_a_worker if can_draw else None)
         except TimeoutError:
             leave_partial("max_time")
             raise TryAgain(f"The time ran out. Continue with: blindtune resume {folder.path}") from None

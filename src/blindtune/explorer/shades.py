@@ -61,9 +61,9 @@ def ramp_shade(title: str, kind: Kind, values: np.ndarray, cells: pa.ChunkedArra
     known = np.flatnonzero(~np.isnan(values))
     if not len(known):
         return Offer(Shade(title=title, kind=kind, codes=pack_numbers(np.full(len(values), -1)), ends=("", "")), cells)
-    order = known[np.argsort(values[known], kind="stable")]
-    trimmed = order[[len(order) // 100, -1 - len(order) // 100]]
-    ends = trimmed if np.ptp(values[trimmed]) else order[[0, -1]]
+    ordered = np.sort(values[known])
+    trimmed = ordered[[len(known) // 100, -1 - len(known) // 100]]
+    ends = [np.argmax(values == end) for end in (trimmed if np.ptp(trimmed) else ordered[[0, -1]])]
     steps = ((values - values[ends[0]]) / (np.ptp(values[ends]) or 1)).clip(0, 1) * (RAMP_STEPS - 1)
     codes = pack_numbers(np.nan_to_num(steps.round(), nan=-1).astype(int))
     return Offer(Shade(title=title, kind=kind, codes=codes, ends=tuple(cell_texts(cells.take(ends)))), cells)

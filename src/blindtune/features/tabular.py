@@ -95,6 +95,8 @@ def _usable(table: Table, data: Data, chooser: Chooser) -> list[Chosen]:
     if len(vectors) > 1 and not data.columns:
         names = listing(own.column.name for own in vectors)
         raise InputError(f"{table.source}: several columns hold vectors ({names}). Name one in data.columns.")
+    if len(chooser.chosen) == 1:
+        return chooser.chosen
     filled = [(~np.isnan(own.column.encode(own.cells)[:, 0])).sum() for own in chooser.chosen]
     usable = []
     for own, count in zip(chooser.chosen, filled, strict=True):

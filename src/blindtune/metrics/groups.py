@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+RANDOM_PAIRS = 20_000
+
 
 def count_groups(labels: np.ndarray) -> int:
     return int(np.count_nonzero(np.bincount(labels + 1)[1:]))
@@ -52,6 +54,16 @@ def adjusted_rands(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     both, total = (of_first @ (first.T.tocsr() @ second).power(2) @ of_second.T).toarray() - count, count * (count - 1)
     spread = total * (rows[:, None] + columns) - 2 * np.outer(rows, columns)
     return np.divide(2 * (total * both - np.outer(rows, columns)), spread, out=np.ones_like(both), where=spread > 0)
+
+
+def rough_adjusted_rands(labelings: np.ndarray) -> np.ndarray:
+    """Of each labeling with each, estimated from random pairs of rows, which is quick for hundreds of labelings."""
+    first, second = np.random.default_rng(0).integers(labelings.shape[1], size=(2, RANDOM_PAIRS))
+    together = (labelings[:, first] == labelings[:, second])[:, first != second].astype(np.float32)
+    both, counts = together @ together.T, together.sum(axis=1, dtype=float)
+    by_chance = np.outer(counts, counts) / together.shape[1]
+    spread = np.add.outer(counts, counts) / 2 - by_chance
+    return np.divide(both - by_chance, spread, out=np.ones_like(spread), where=spread > 0)
 
 
 def by_size(labels: np.ndarray) -> np.ndarray:

@@ -54,8 +54,8 @@ def mixture_groups(points: np.ndarray, neighbors: np.ndarray, cuts: Sequence[Par
     points /= points.std()
     fitted, found = _evenly(points, MIXTURE_ROWS), []
     for cut in cuts:
-        model = GaussianMixture(min(cut["n_clusters"], len(fitted)), reg_covar=0.01, max_iter=20, random_state=0)
-        with warnings.catch_warnings(action="ignore"):  # twenty rounds settle the groups, converged or not
+        model = GaussianMixture(min(cut["n_clusters"], len(fitted)), reg_covar=0.01, tol=0.01, random_state=0)
+        with warnings.catch_warnings(action="ignore"):  # of rows that coincide
             found.append(model.fit(fitted).predict(points))
     return found
 

@@ -9,10 +9,7 @@ Neighbors = tuple[np.ndarray, np.ndarray]
 
 
 def nearest_others(rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
-    from sklearn.neighbors import NearestNeighbors
-
-    distances, indices = NearestNeighbors(metric=metric).fit(rows).kneighbors(n_neighbors=min(count, len(rows) - 1))
-    return indices.astype(np.int32), distances.astype(np.float32)
+    return neighbors_among(None, rows, min(count, len(rows) - 1), metric)
 
 
 def neighbors_within(rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
@@ -26,9 +23,10 @@ def neighbors_within(rows: np.ndarray, count: int, metric: str = "euclidean") ->
     return np.take_along_axis(indices, others, 1).astype(np.int32), np.take_along_axis(distances, others, 1)
 
 
-def neighbors_among(queries: np.ndarray, rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
-    """The nearest of `rows` to each query."""
+def neighbors_among(queries: np.ndarray | None, rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
+    """The nearest of `rows` to each query, or else to each other. A tree pays only in few columns, or for many rows."""
     from sklearn.neighbors import NearestNeighbors
 
-    distances, indices = NearestNeighbors(metric=metric).fit(rows).kneighbors(queries, min(count, len(rows)))
+    index = NearestNeighbors(metric=metric, algorithm="brute" if rows.shape[1] > 7 and len(rows) < 30_000 else "auto")
+    distances, indices = index.fit(rows).kneighbors(queries, min(count, len(rows)))
     return indices.astype(np.int32), distances.astype(np.float32)

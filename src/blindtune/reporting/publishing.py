@@ -11,8 +11,9 @@ from filelock import Timeout
 from blindtune.contracts import Outcome
 from blindtune.files import write_atomic
 from blindtune.reporting import document, report
-from blindtune.reporting.drawing import render
+from blindtune.reporting.drawing import Rendered, render
 from blindtune.reporting.results import edits_text, result_files
+from blindtune.reporting.search_figures import SEARCH_FIGURES
 from blindtune.store.folder import RECORDS, StudyFolder
 from blindtune.store.record import Record
 from blindtune.store.written import Written
@@ -24,10 +25,17 @@ SLOW_IMPORTS = (
     "matplotlib.backends.backend_agg",
     "matplotlib.backends.backend_svg",
     "markdown_it",
+    "sklearn.tree",
 )
 """What the final report needs, for whoever has time to import it earlier."""
 Files = Mapping[str, str | bytes]
 Say = Callable[[str], None]
+Elsewhere = Callable[[list[document.Picture]], Callable[[], list[Rendered]]]
+"""Takes on the pictures of the search, and gives a way to collect them drawn."""
+
+
+def render_in_worker(context: object, pictures: list[document.Picture]) -> list[Rendered]:
+    return list(map(render, pictures))
 
 
 def publish_start(folder: StudyFolder, record: Record, stored: Record | None, say: Say) -> None:
@@ -44,14 +52,18 @@ def publish_partial(folder: StudyFolder, record: Record, *, wait: bool) -> None:
         _write_partial(folder, record)
 
 
-def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None) -> Record:
+def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None, elsewhere: Elsewhere | None) -> Record:
     with folder.publishing():
         tables, arrays = (outcome.tables, outcome.values) if outcome else ({}, {})
         for name, table in tables.items():
             write_table(folder.path / name, table)
         for name, values in arrays.items():
             folder.save_value(name, values)
-        files = {**(outcome.texts if outcome else {}), **_report_files(folder, record), **result_files(record)}
+        files = {
+            **(outcome.texts if outcome else {}),
+            **_report_files(folder, record, elsewhere),
+            **result_files(record),
+        }
         _write_all(folder, files)
         # The record goes last: once it says "complete", every file is there.
         record = replace(record, files={name: Written.of(folder.path / name) for name in (*tables, *arrays, *files)})
@@ -64,9 +76,16 @@ def publish_over(folder: StudyFolder, stored: Record, record: Record, outcome: O
     staged = StudyFolder(folder.state / "staged")
     shutil.rmtree(staged.path, ignore_errors=True)
     staged.fits.folder.mkdir(parents=True)
-    record = publish_final(staged, record, outcome)
+    flawed = folder.flawed(stored)
+
+    def as_stored(pictures: list[document.Picture]) -> Callable[[], list[Rendered]]:
+        files = [(folder.path / picture.file, folder.path / picture.vector_file) for picture in pictures]
+        return lambda: [Rendered(png.read_bytes(), svg.read_bytes()) for png, svg in files]
+
+    is_same_search = record.best_trial_id == stored.best_trial_id and not any(map(_is_report, flawed))
+    record = publish_final(staged, record, outcome, as_stored if is_same_search else None)
     with folder.publishing():
-        for name in folder.flawed(stored):
+        for name in flawed:
             folder.withdraw(name, stored.files[name], say)
         # Until the record is renamed, `resume` brings back the old state, and from then on the new.
         for name in (*record.files, *(f"_state/{name}" for name in reversed(RECORDS))):
@@ -120,9 +139,18 @@ def _replacements(folder: StudyFolder, record: Record, flawed: list[str]) -> Fil
     return {name: content for name, content in files.items() if name in (*flawed, *lacking)}
 
 
-def _report_files(folder: StudyFolder, record: Record) -> dict[str, str | bytes]:
+def _drawn(pictures: list[document.Picture], elsewhere: Elsewhere | None) -> list[tuple[document.Picture, Rendered]]:
+    own = [picture for picture in pictures if picture.name not in SEARCH_FIGURES]
+    of_search = [picture for picture in pictures if picture.name in SEARCH_FIGURES]
+    if not elsewhere or len(own) < len(of_search):  # this process would only wait
+        return [(picture, render(picture)) for picture in own + of_search]
+    collect = elsewhere(of_search)
+    return list(zip(own + of_search, [*map(render, own), *collect()], strict=True))
+
+
+def _report_files(folder: StudyFolder, record: Record, elsewhere: Elsewhere | None = None) -> dict[str, str | bytes]:
     blocks = report.blocks(record, folder)
-    pictures = [(block, render(block)) for block in blocks if isinstance(block, document.Picture)]
+    pictures = _drawn([block for block in blocks if isinstance(block, document.Picture)], elsewhere)
     return {
         **{picture.file: drawn.png for picture, drawn in pictures},
         **{picture.vector_file: drawn.svg for picture, drawn in pictures},

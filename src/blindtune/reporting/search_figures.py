@@ -18,6 +18,8 @@ from blindtune.store.record import Record
 
 MOST_PANELS = 12
 MOST_FRONT_METRICS = 4
+SEARCH_FIGURES = ("progress", "settings", "importances", "front")
+"""They show only the trials, and which of them won."""
 
 
 def _tuned(record: Record) -> list[str]:

@@ -35,6 +35,7 @@ class ColumnVariables(Variables):
 
     def __init__(self, features: Features, sample: Sample) -> None:
         self.names, self.values = features.names, features.matrix[features.origin[sample.rows]].astype(float)
+        self._by_column = np.ascontiguousarray(self.values.T)
         self._columns, self._sample = list(columns_by_variable(features).values()), sample
         self._is_one_of_many = np.array([len(column.levels) > 2 for column in self._columns])
         self._overall_spread = self.values.std(axis=0)
@@ -50,7 +51,7 @@ class ColumnVariables(Variables):
     def marker(self, variable: int, effect: float, contrast: Contrast, others: str) -> Marker:
         column, name = self._columns[variable], self.names[variable]
         if column.kind not in ("category", "flag"):
-            inside, outside = (self._median(variable, rows) for rows in (contrast.inside, contrast.outside))
+            inside, outside = (self._median(variable, rows) for rows in contrast.fair_rows)
             return Marker(feature=name, effect=effect, text=f"median {inside} ({others} {outside})", variable=name)
         word, share, other_share = self._level(variable, contrast)
         text = f"{share:.0%} of rows ({others} {other_share:.0%})"
@@ -86,8 +87,6 @@ class ColumnVariables(Variables):
         return (word, share, other_share) if is_high else (word, max(1 - share, 0), max(1 - other_share, 0))
 
     def _median(self, variable: int, rows: np.ndarray) -> str:
-        column, weights = self._columns[variable], self._sample.weights[rows]
-        # The rows that were added for small groups would count too much beside the others.
-        fair = rows if weights.min() == weights.max() else rows & self._sample.is_random
-        median = np.median(self.values[fair if fair.any() else rows, variable]) * column.unit + column.offset
+        column, values = self._columns[variable], np.sort(self._by_column[variable][rows])
+        median = (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2 * column.unit + column.offset
         return str(np.datetime64(int(median + 1e-3), "D")) if column.kind == "date" else number(median)

@@ -13,10 +13,11 @@ LEAST_OVERLAP = 5
 
 @dataclass(frozen=True)
 class Contrast:
-    """One group against other rows. But for the masks of the sample, each array has a value for every variable."""
+    """One group against other rows. But for the rows of the sample, each array has a value for every variable."""
 
     inside: np.ndarray
-    outside: np.ndarray
+    fair_rows: tuple[np.ndarray, np.ndarray]
+    """Places of rows inside and outside that need no weights, as for a median."""
     shift: np.ndarray
     """The difference between the means, within batches."""
     spread: np.ndarray
@@ -76,7 +77,6 @@ def _contrasts(values: Any, sample: Sample, compared: np.ndarray) -> dict[int, C
             shift = mean - other_mean if follows_batch else (sums[0] - size_by_batch @ batch_means) / overlap
         pooled = np.sqrt(np.abs(square - mean**2 + other_square - other_mean**2) / 2)
         inside = sample.groups == group
-        contrasts[group] = Contrast(
-            inside, compared & ~inside, shift, spread, pooled, mean, share, other_share, follows_batch
-        )
+        fair = sample.unweighted(inside), sample.unweighted(compared & ~inside)
+        contrasts[group] = Contrast(inside, fair, shift, spread, pooled, mean, share, other_share, follows_batch)
     return {group: contrast for group, contrast in contrasts.items() if group >= 0}

@@ -6,8 +6,8 @@ import numpy as np
 
 from blindtune.features.extract import Features
 
-RANDOM_ROWS = 20_000
-RANDOM_VALUES = 20_000_000
+RANDOM_ROWS = 10_000
+RANDOM_VALUES = 4_000_000
 """Of a wide table, fewer random rows are drawn, so that they hold no more values than this."""
 ROWS_OF_EACH_GROUP = 500
 
@@ -24,6 +24,11 @@ class Sample:
     batches: np.ndarray
     is_random: np.ndarray
     """Whether a row was drawn without regard to its group. Those rows need no weights."""
+
+    def unweighted(self, mask: np.ndarray) -> np.ndarray:
+        """The places of these rows, less those that were added for small groups and so would count too much."""
+        is_even = len(np.unique(self.weights[mask])) < 2
+        return np.flatnonzero(mask if is_even or not (mask & self.is_random).any() else mask & self.is_random)
 
 
 def sample_groups(features: Features, labels: np.ndarray, batches: np.ndarray | None = None) -> Sample:

@@ -1,5 +1,6 @@
 """Gathering the evidence for an answer: its refits, the group of every row, and the test of separation."""
 
+import asyncio
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,7 @@ class Evidence:
     stability: Stability
     """Of `cluster`, as the study's own search gave it."""
     recurrences: list[dict[int, float]]
-    """For each level, by group."""
+    """For each level, by group. A group of `cluster` has that level's figure wherever it stands."""
     splits: list[Split]
     like_shuffled: bool
     """Whether these are texts whose words go together no more than shuffled ones. No valley then counts."""
@@ -38,13 +39,16 @@ async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> Evid
 
     async def refits_of(part: Part, fit: Fit) -> list[np.ndarray]:
         count = data.settings.refits if part is not whole or fit.trial is winner.trial else OTHER_LEVELS_REFITS
-        further, isolated = part.voters.matrix[part.voters.n_fitted :], part is whole and bool(answer.isolated.groups)
+        # Isolated groups are the same at every level, and so are sought again only for that of `cluster`.
+        further = part.voters.matrix[part.voters.n_fitted :]
+        isolated = fit is answer.fit and bool(answer.isolated.groups)
         arguments = fit.view, fit.recipe, further, data.counts[part.rows], isolated
         work = (fits.fit(tasks.refit, *arguments, derive_seed(data.seed, "refit", number)) for number in range(count))
         return [refit.labels for refit in await all_in_order(work)]
 
     sources = [(part, fit) for part in answer.parts for fit in part.fits]
-    refits = await all_in_order(refits_of(*source) for source in sources)
+    refitting = all_in_order(refits_of(*source) for source in sources)
+    refits, splits = await asyncio.gather(refitting, _test(fits, data, answer, winner))
     by_level = []
     for depth, groups in enumerate(tree.groups):
         measured = [(whole, whole.fits[depth], refits[depth])]
@@ -55,9 +59,13 @@ async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> Evid
 
     model = answer.model([found.confidence for found in by_level[tree.level]])
     placed = await label_rows(fits, model, answer.matrix, data.features.errors)
-    levels = tree.groups[:, placed.leaves]
+    levels, texts = tree.groups[:, placed.leaves], data.features.texts
     recurrences = [_recurrences(answer, *pair) for pair in zip(tree.groups, by_level, strict=True)]
-    texts, splits = data.features.texts, await _test(fits, data, answer, winner, levels)
+    of_cluster = {tree.leaves(group): value for group, value in recurrences[tree.level].items()}
+    recurrences = [
+        {group: of_cluster.get(tree.leaves(group, depth), value) for group, value in level.items()}
+        for depth, level in enumerate(recurrences)
+    ]
     if like_shuffled := bool(texts and are_like_shuffled(texts, derive_seed(data.seed, "words"))):
         splits = [split.model_copy(update={"p_raw": 1.0}) for split in splits]
     vouched = within_batches(splits, levels, data.features.batch_codes)
@@ -75,9 +83,16 @@ def _recurrences(answer: Answer, groups: np.ndarray, stabilities: list[Stability
     return found
 
 
-async def _test(fits: Fits, data: Dataset, answer: Answer, winner: Fit, levels: np.ndarray) -> list[Split]:
+async def _test(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> list[Split]:
     """The parts of a split group are tested against each other in the features of their own search."""
     (whole, *divisions), seed = answer.parts, derive_seed(data.seed, "test")
+    # Only rows that vote need their groups: the test places the others itself.
+    leaves = np.full(len(answer.matrix), -1)
+    leaves[whole.rows] = whole.voters.labels
+    if divisions:
+        voting = np.unique(np.concatenate([part.rows for part in answer.parts]))
+        leaves[voting] = (await label_rows(fits, answer.model(), answer.matrix[voting])).leaves
+    levels = answer.tree.groups[:, leaves]
 
     def uncorrected(rows: np.ndarray) -> np.ndarray | None:
         return None if data.features.uncorrected is None else data.features.uncorrected[rows]

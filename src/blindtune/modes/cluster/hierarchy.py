@@ -5,13 +5,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from blindtune.metrics.groups import adjusted_rand, adjusted_rands, by_size, contingency, count_groups, majority
+from blindtune.metrics.groups import (
+    adjusted_rand,
+    adjusted_rands,
+    by_size,
+    contingency,
+    count_groups,
+    majority,
+    rough_adjusted_rands,
+)
 from blindtune.modes.cluster.fitting.noise import fill_noise
 
 MOST_LEVELS = 4
 DISTINCT, SAME = 0.8, 0.95
 """Labelings whose adjusted Rand index is under the first are different answers, and above the second the same."""
-COMPARED_ROWS = 500
 SMALLEST_GROUP = 5
 
 
@@ -24,9 +31,7 @@ def nest(
     Any way to join two groups scores well, but only a natural level is found again and again. So the best is that
     with the highest score times the root of the number of candidates that give the same groups.
     """
-    few = candidates[:, np.random.default_rng(0).permutation(len(answer))[:COMPARED_ROWS]]
-    distinct, twins, counts = np.unique(few, axis=0, return_inverse=True, return_counts=True)
-    support = ((adjusted_rands(distinct, distinct) > SAME) @ counts)[twins]
+    support = np.sum(rough_adjusted_rands(candidates) > SAME, axis=1)
     order = np.argsort(-scores * np.sqrt(support), kind="stable")
     ranked = candidates[order]
     levels: list[tuple[np.ndarray, int | None]] = [(answer, None)]

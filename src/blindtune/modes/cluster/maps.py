@@ -37,12 +37,12 @@ class Maps:
 
 async def draw_maps(fits: Fits, data: Dataset, answer: Answer, winner: Fit, scorer: Scorer) -> Maps:
     matrix, recipe = data.features.matrix, answer.fit.recipe
-    further = np.setdiff1d(answer.parts[0].rows, data.pooled)
     rows, flat = np.arange(len(matrix)), matrix
     if matrix.shape[1] > 2:
         settings = FOR_LOOKING | {"metric": recipe.metric, "n_epochs": data.settings.search_epochs}
-        seed, rows = derive_seed(data.seed, "flat"), np.append(data.pooled, further)
-        flat = (await fits.fit(tasks.flat_map, winner.view, matrix[further], settings, seed)).map
+        # Rows outside the map are placed among the voters, so a map of only some more would add little.
+        rows = rows if len(data.pooled) == len(matrix) else answer.parts[0].rows
+        flat = (await fits.fit(tasks.flat_map, winner.view, matrix[rows], settings, derive_seed(data.seed, "flat"))).map
     prepared = (await fits.compute(search_tasks.prepared_rows, answer.fit.view)).map
     mapped, raw = (
         await scorer.mapped(fits, recipe),

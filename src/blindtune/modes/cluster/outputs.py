@@ -235,7 +235,7 @@ class Results:
 
     def _level(self, depth: int, labels: np.ndarray) -> Level:
         """`labels` are of the used input rows. Typical texts are the content of rows, and only map.html gets them."""
-        p_values, sizes = group_p_values(self.evidence.splits, depth + 1), np.bincount(labels + 1)[1:]
+        p_values, sizes = group_p_values(self.evidence.splits, self._model.tree, depth), np.bincount(labels + 1)[1:]
         mixings = [None] * len(sizes) if self._batches is None else mixing_by_group(labels, self._batches).tolist()
         groups = [
             Group(

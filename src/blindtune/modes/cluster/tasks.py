@@ -5,13 +5,13 @@ import numpy as np
 from blindtune.maps.stored import Map
 from blindtune.model import Params, Value
 from blindtune.models.compiled import compile_for
-from blindtune.models.neighbors import nearest_others, neighbors_among
+from blindtune.models.neighbors import neighbors_among
 from blindtune.models.preprocess import prepared
 from blindtune.models.umap import fit_umap
 from blindtune.modes.cluster.findings import Split
 from blindtune.modes.cluster.fitting.groups import fit_sample
 from blindtune.modes.cluster.fitting.isolated import isolated_groups, with_isolated
-from blindtune.modes.cluster.fitting.noise import NEAREST
+from blindtune.modes.cluster.fitting.voting import voter_distances
 from blindtune.modes.cluster.hints import Hints, tied_to_others
 from blindtune.modes.cluster.model import ClusterModel, Placed
 from blindtune.modes.cluster.search.rows import Context, View, pool_of, rows_of, table
@@ -65,10 +65,11 @@ def find_isolated(
     if not groups:
         return Isolated(groups=[], distances=rows.graph[1], nearest_sampled=np.arange(len(sampled)))
     points = prepared(rows.preparation, matrix[with_isolated(sampled, labels, groups)[0]])
-    nearest = neighbors_among(points, rows.points, 1, context.metric)[0][:, 0]
-    return Isolated(
-        groups=groups, distances=nearest_others(points, NEAREST, context.metric)[1], nearest_sampled=nearest
-    )
+    nearest = np.arange(len(points))
+    if len(further := points[len(sampled) :]):
+        nearest[len(sampled) :] = neighbors_among(further, rows.points, 1, context.metric)[0][:, 0]
+    distances = voter_distances(points, rows.graph[1], context.metric)
+    return Isolated(groups=groups, distances=distances, nearest_sampled=nearest)
 
 
 def refit(
@@ -109,7 +110,5 @@ def separate_groups(
     return Splits(splits=separate(observed, levels, unsearched, has_background, rng))
 
 
-def flat_map(context: Context, view: View, further: np.ndarray, settings: Params, seed: int) -> Map:
-    """Two dimensions for the rows of the pool, and then the `further`."""
-    points = prepared(rows_of(context, view).preparation, np.vstack([pool_of(context, view.sample)[0], further]))
-    return Map(map=fit_umap(points, settings, seed))
+def flat_map(context: Context, view: View, rows: np.ndarray, settings: Params, seed: int) -> Map:
+    return Map(map=fit_umap(prepared(rows_of(context, view).preparation, rows), settings, seed))

@@ -9,34 +9,34 @@ from blindtune.models.neighbors import nearest_others
 from blindtune.models.preprocess import fit_preparation, prepared
 from blindtune.models.umap import embed
 from blindtune.modes.cluster.fitting.isolated import isolated_groups, prepared_blocks, with_isolated
-from blindtune.modes.cluster.fitting.noise import NEAREST, NOISE, reaches
-from blindtune.modes.cluster.fitting.voting import nearest_voters, weighted_vote
+from blindtune.modes.cluster.fitting.noise import NOISE, reaches
+from blindtune.modes.cluster.fitting.voting import nearest_voters, voter_distances, weighted_vote
 
 
 def fit_all(matrix: np.ndarray, counts: np.ndarray, settings: Params, seed: int) -> np.ndarray:
     preparation = fit_preparation(settings["preparation"], matrix, settings["n_measures"])
-    return cluster_rows(prepared(preparation, matrix), settings, seed)
+    return cluster_rows(prepared(preparation, matrix), settings, seed)[0]
 
 
-def cluster_rows(points: np.ndarray, settings: Params, seed: int) -> np.ndarray:
-    """Map the prepared rows with UMAP if the settings have a map, cluster them, and settle the noise."""
+def cluster_rows(points: np.ndarray, settings: Params, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Any map of the prepared rows is cut, and its noise settled. Gives the labels, and the neighbours' distances."""
     umap, width = settings["umap"], settings["graph_neighbors"]
     neighbors = nearest_others(points, max(width, umap.get("n_neighbors", 0)), settings["metric"])
     mapped = embed(points, neighbors, umap, seed) if umap else points
     arguments = scaled_sizes(settings["arguments"], len(points) / settings["table_rows"])
     (labels,) = CLUSTERERS[settings["clusterer"]](mapped, neighbors[0], [arguments])
-    return NOISE[settings["noise"]](labels, (neighbors[0][:, :width], neighbors[1][:, :width]))
+    return NOISE[settings["noise"]](labels, (neighbors[0][:, :width], neighbors[1][:, :width])), neighbors[1]
 
 
 def fit_sample(matrix: np.ndarray, counts: np.ndarray, settings: Params, seed: int) -> np.ndarray:
     """The first rows are clustered, and any isolated groups are added. Those rows then vote on the others."""
     sampled, metric = np.arange(min(settings["sample_rows"], len(matrix))), settings["metric"]
     preparation = fit_preparation(settings["preparation"], matrix[sampled], settings["n_measures"])
-    labels = cluster_rows(prepared(preparation, matrix[sampled]), settings, seed)
+    labels, distances = cluster_rows(prepared(preparation, matrix[sampled]), settings, seed)
     isolated = isolated_groups(matrix, counts, sampled, labels, preparation, metric) if settings["isolated"] else []
     rows, labels = with_isolated(sampled, labels, isolated)
     points, found = prepared(preparation, matrix[rows]), [labels[sampled]]
-    reach = reaches(nearest_others(points, NEAREST, metric)[1], labels)
+    reach = reaches(voter_distances(points, distances, metric), labels)
     for block in prepared_blocks(preparation, matrix[len(sampled) :]) if len(matrix) > len(sampled) else ():
         found.append(weighted_vote(nearest_voters(block, points, metric), labels, reach)[0])
     return np.concatenate(found)

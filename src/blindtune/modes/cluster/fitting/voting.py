@@ -15,6 +15,14 @@ def nearest_voters(points: np.ndarray, fitted: np.ndarray, metric: str) -> Neigh
     return indices, distances
 
 
+def voter_distances(points: np.ndarray, known: np.ndarray, metric: str) -> np.ndarray:
+    """Of each voter from its nearest others. Those of the first voters are `known` from their fit."""
+    if len(points) == len(known):
+        return known
+    further = neighbors_among(points[len(known) :], points, NEAREST + 1, metric)[1][:, 1:]
+    return np.vstack([known[:, :NEAREST], further[:, : known.shape[1]]])
+
+
 def weighted_vote(voters: Neighbors, labels: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The nearer a voter the stronger, so that a fitted row keeps its label. A row beyond its group's reach is noise.
 

@@ -95,10 +95,17 @@ def within_batches(splits: Sequence[Split], levels: np.ndarray, batches: np.ndar
     return [split.model_copy(update={"p_raw": 1.0}) if follows_batch(split) else split for split in splits]
 
 
-def group_p_values(splits: Sequence[Split], level: int) -> dict[int, float]:
-    """Each group's p-value is that of the pair with its nearest neighbour."""
-    ordered = sorted((split for split in splits if split.level == level), key=lambda split: split.closeness)
-    return {group: split.p_value for split in ordered for group in (split.group, split.other)}
+def group_p_values(splits: Sequence[Split], levels: np.ndarray, depth: int) -> dict[int, float]:
+    """Each group's p-value is that of the pair with its nearest neighbour, or its parent's if it is all of that.
+
+    Otherwise a separated group would lose its proof when its neighbour is cut into parts that are too small to test.
+    """
+    ordered = sorted((split for split in splits if split.level == depth + 1), key=lambda split: split.closeness)
+    found = {group: split.p_value for split in ordered for group in (split.group, split.other)}
+    for parent, p_value in group_p_values(splits, levels, depth - 1).items() if depth else ():
+        if len(children := np.unique(levels[depth][levels[depth - 1] == parent]).tolist()) == 1:
+            found[children[0]] = min(found.get(children[0], 1.0), p_value)
+    return found
 
 
 def neighbouring_pairs(points: np.ndarray, labels: np.ndarray, neighbors: np.ndarray) -> list[tuple[int, int, float]]:
