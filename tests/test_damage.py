@@ -99,7 +99,7 @@ def test_a_revisable_key_concludes_again_and_keeps_the_search(tmp_path, inline, 
 
 
 @pytest.mark.parametrize("mode", ["cluster", "embedding", "pipeline"])
-class TestAStudyOfFormat1:
+class TestAStudyOfAnEarlierFormat:
     def test_report_writes_only_what_is_damaged(self, mode, monkeypatch):
         monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: Rendered(b"drawn", b""))
         whole, record = results(mode), Path(mode, "_state/study.json").read_bytes()
@@ -116,5 +116,8 @@ class TestAStudyOfFormat1:
         for name in {"trials.csv", "summary.json", "labels.csv", "labels.parquet", "embedding.csv"} & whole.keys():
             damage(Path(mode, name))
             assert blindtune.resume(mode).summary == json.loads(whole["summary.json"])
-            assert results(mode) == whole
+            # One that today's method can replay gets today's pages and pictures.
+            is_replayed = mode == "embedding" and Path(mode, "figure_progress.svg").exists()
+            kept = [name for name in whole if not (is_replayed and name.startswith(("report", "figure", "map.html")))]
+            assert [name for name in kept if results(mode)[name] != whole[name]] == []
         assert not Path(f"{mode}.old1").exists() and not Path("calls").exists()

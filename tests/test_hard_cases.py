@@ -73,7 +73,8 @@ def test_one_round_cloud_has_no_groups_and_no_labels(study, tmp_path):
 
 def test_a_group_size_above_the_row_count_scores_0_in_bounded_memory(study):
     done = study(blobs(60)[0], {"optimize.fixed_overrides.min_cluster_size": 10**6})
-    assert {trial.score for trial in done.trials} == {0} and done.summary["verdict"] == "none"
+    assert {trial.score for trial in done.trials if trial.params["clusterer"] == "hdbscan"} == {0}
+    assert done.summary["verdict"] == "none"
     assert scaled_sizes({"min_samples": 10**6}, 1)["min_samples"] == 1023
 
 

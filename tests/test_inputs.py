@@ -167,8 +167,8 @@ def test_catalogues_keep_their_masks_and_ids(tmp_path, name):
     Table(columns).write(tmp_path / name, format="votable" if name == "t.vot" else None)
     found = features(tmp_path / name, id="source_id", missing="drop")
     assert found.ids.to_pylist() == ids.tolist() and np.flatnonzero(found.origin < 0).tolist() == [3]
-    assert found.names == ["ra", "epochs", "pm_1", "pm_2", "kind = giant"]
-    assert found.matrix[:, 2:4].tolist() == np.delete(MATRIX[:, :2], 3, axis=0).tolist()
+    assert found.names == ["ra", "pm_1", "pm_2", "kind = giant", "epochs"]
+    assert found.matrix[:, 1:3].tolist() == np.delete(MATRIX[:, :2], 3, axis=0).tolist()
     again = found.encoder.encode(found.encoder.open(tmp_path / name))
     assert np.delete(again, 3, axis=0).tolist() == found.matrix.tolist()
 

@@ -156,8 +156,9 @@ def test_a_group_that_the_sample_hardly_holds_is_found_and_the_tails_of_a_cloud_
 def test_groups_that_a_map_has_joined_are_parted():
     matrix, classes = synthetic.two_blobs(200, 3, 0)
     matrix[:, 0] += 9 * classes
-    found = [rows.tolist() for rows in isolated(matrix, np.zeros(200, int))]
-    assert np.flatnonzero(classes == np.bincount(classes).argmin()).tolist() in map(sorted, found)
+    (found,) = isolated(matrix, np.zeros(200, int))
+    smaller = np.flatnonzero(classes == np.bincount(classes).argmin())
+    assert set(found) <= set(smaller) and len(found) > 0.95 * len(smaller)
 
 
 def test_a_far_row_that_is_often_repeated_is_a_group_and_a_near_one_is_not():

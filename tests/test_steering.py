@@ -44,7 +44,7 @@ def test_one_cloud_is_cut_on_request_and_its_fits_are_kept(study, monkeypatch):
 def test_hints_join_and_name_islands_and_leave_the_other_classes_apart(study, tmp_path):
     hints = hinted(["a", "a", "=b", None, None])
     hints[5] = "=b"
-    done = study(FRAME, hints=hints)
+    done = study(FRAME, {"cluster.rescore_top": 3}, hints=hints)
     labels, expected = done.labels(), np.maximum(CLASSES, 1)
     assert adjusted_rand_score(labels["cluster"], expected) == 1 and labels["cluster_name"][:3].tolist() == [
         "a",

@@ -4,17 +4,23 @@ import numpy as np
 
 EXACT_UP_TO = 60_000
 """Above this many rows, `neighbors_within` is approximate."""
+TREE_COLUMNS = 8
+"""In more columns, a tree is slower than taking all distances, a block at a time."""
 Neighbors = tuple[np.ndarray, np.ndarray]
 """For each row, the indices of its neighbours, the nearest first, and their distances."""
 
 
 def nearest_others(rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
-    return neighbors_among(None, rows, min(count, len(rows) - 1), metric)
+    from sklearn.neighbors import NearestNeighbors
+
+    index = NearestNeighbors(metric=metric, algorithm="brute" if rows.shape[1] > TREE_COLUMNS else "auto").fit(rows)
+    distances, indices = index.kneighbors(n_neighbors=min(count, len(rows) - 1))
+    return indices.astype(np.int32), distances.astype(np.float32)
 
 
 def neighbors_within(rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
     """`nearest_others`, for any number of rows."""
-    if len(rows) <= EXACT_UP_TO or rows.shape[1] <= 10:
+    if len(rows) <= EXACT_UP_TO or rows.shape[1] <= TREE_COLUMNS:
         return nearest_others(rows, count, metric)
     from pynndescent import NNDescent
 
@@ -23,10 +29,10 @@ def neighbors_within(rows: np.ndarray, count: int, metric: str = "euclidean") ->
     return np.take_along_axis(indices, others, 1).astype(np.int32), np.take_along_axis(distances, others, 1)
 
 
-def neighbors_among(queries: np.ndarray | None, rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
-    """The nearest of `rows` to each query, or else to each other. A tree pays only in few columns, or for many rows."""
+def neighbors_among(queries: np.ndarray, rows: np.ndarray, count: int, metric: str = "euclidean") -> Neighbors:
+    """The nearest of `rows` to each query."""
     from sklearn.neighbors import NearestNeighbors
 
-    index = NearestNeighbors(metric=metric, algorithm="brute" if rows.shape[1] > 7 and len(rows) < 30_000 else "auto")
-    distances, indices = index.fit(rows).kneighbors(queries, min(count, len(rows)))
+    index = NearestNeighbors(metric=metric, algorithm="brute" if rows.shape[1] > TREE_COLUMNS else "auto").fit(rows)
+    distances, indices = index.kneighbors(queries, min(count, len(rows)))
     return indices.astype(np.int32), distances.astype(np.float32)

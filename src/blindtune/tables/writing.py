@@ -16,9 +16,7 @@ BLOCK_ROWS = 20_000
 
 def as_text(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:

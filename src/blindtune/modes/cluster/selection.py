@@ -66,9 +66,14 @@ def finalists(pool: Pool, references: References, count: int) -> dict[int, float
         or cuts_one_cloud(pool.labels[best], np.flatnonzero(pool.labels[dense] < 0), references)
     ):
         return {dense: 1.0}
+    return {int(ordinary[place]): merit for place, merit in highest(merits, count).items()}
+
+
+def highest(merits: np.ndarray, count: int) -> dict[int, float]:
+    """The places that have one of the `count` highest merits, each with its merit."""
     order = np.argsort(-merits, kind="stable")[:MOST_FINALISTS]
     lowest = np.unique(merits[order])[-count:][0]
-    return {int(ordinary[place]): float(merits[place]) for place in order if merits[place] >= lowest}
+    return {int(place): float(merits[place]) for place in order if merits[place] >= lowest}
 
 
 def leaders_merits(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -87,13 +92,10 @@ def leaders_merits(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def steadiest(merits: np.ndarray, stabilities: np.ndarray) -> int:
     """The finalist with the most merit times the root of its stability, which is how well new fits agree with it.
 
-    Coarse groups are always steady, so a higher power would favour them.
+    Coarse groups are always steady, so a higher power would favour them. Of settings that tie, the middle one has
+    most room on either side.
     """
-    return middle_best(merits * np.sqrt(stabilities.clip(0)))
-
-
-def middle_best(worth: np.ndarray) -> int:
-    """Of settings that tie, the middle one has most room on either side."""
+    worth = merits * np.sqrt(stabilities.clip(0))
     tied = np.flatnonzero(worth == worth.max())
     return int(tied[(len(tied) - 1) // 2])
 

@@ -20,7 +20,7 @@ class Embedding(Section):
     cluster_during_search: bool = False
     min_cluster_size: int = Field(15, ge=2)
     epochs: int = Field(200, ge=11)
-    sample_rows: int = Field(20_000, ge=200, le=MAX_ROWS)
+    sample_rows: int = Field(10_000, ge=200, le=MAX_ROWS)
     metric_rows: int = Field(3_000, ge=100)
 
 

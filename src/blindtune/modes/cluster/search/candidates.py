@@ -50,10 +50,11 @@ class Candidates:
 
     async def winner(self, fits: Fits, n_finalists: int, hints: steering.Hints | None = None) -> Trial:
         if hints:
-            return self.trials[selection.middle_best(steering.merits(self.labels, self.scores, hints))]
-        has_background = np.array([self.recipe(trial).noise == "field" for trial in self.trials])
-        pool = selection.Pool(self.labels, self.scores, has_background)
-        merits = selection.finalists(pool, await self.scorer.references(fits), n_finalists or 1)
+            merits = selection.highest(steering.merits(self.labels, self.scores, hints).clip(0), n_finalists or 1)
+        else:
+            has_background = np.array([self.recipe(trial).noise == "field" for trial in self.trials])
+            pool = selection.Pool(self.labels, self.scores, has_background)
+            merits = selection.finalists(pool, await self.scorer.references(fits), n_finalists or 1)
         places, stabilities = list(merits), np.ones(len(merits))
         if n_finalists and len(places) > 1:
             settings = [self.trials[place].params for place in places]
