@@ -105,13 +105,16 @@ def test_logs_are_tested_as_they_are_unless_they_bend_below_zero(noise, tested):
 def test_a_reader_can_recompute_every_p_value_as_the_manual_says(study):
     done = study(blobs(240, groups=4, apart=6)[0])
     table, groups = pd.read_csv(done.path / "splits.csv"), done.groups()
-    assert list(table) == ["level", "group", "other", "rows", "statistic", "p_raw", "p_value"]
+    assert list(table) == ["level", "group", "other", "rows", "statistic", "p_raw", "p_value", "preparation"]
     tests = table.level.nunique() * table.groupby("level")["level"].transform("size")
     assert table.p_value.tolist() == pytest.approx((table.p_raw * tests).clip(upper=1).tolist())
     assert done.summary["p_value"] == pytest.approx(table.p_value.min()) and table.level.nunique() > 1
+    by_number = groups.set_index(["level", "group"])
     for group in groups.itertuples():
         pairs = table[(table.level == group.level) & ((table.group == group.group) | (table.other == group.group))]
-        assert np.isclose(pairs.p_value, group.p_value, rtol=0.01, atol=0).any()
+        parents = [by_number.loc[group.level - 1, group.parent]] if group.level > 1 else []
+        inherited = [parent["p_value"] for parent in parents if parent["size"] == group.size]
+        assert np.isclose([*pairs.p_value, *inherited], group.p_value, rtol=0.01, atol=0).any()
 
 
 @pytest.mark.parametrize(

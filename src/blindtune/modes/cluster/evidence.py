@@ -1,7 +1,7 @@
 """Gathering the evidence for an answer: its refits, the group of every row, and the test of separation."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from blindtune.modes.cluster import tasks
 from blindtune.modes.cluster.answer import Answer, Dataset, Fit, Part, label_rows
 from blindtune.modes.cluster.findings import Split
 from blindtune.modes.cluster.model import ClusterModel, Placed
+from blindtune.modes.cluster.search.rows import View
 from blindtune.modes.cluster.validation.separation import corrected, within_batches
 from blindtune.modes.cluster.validation.shuffled_words import are_like_shuffled
 from blindtune.modes.cluster.validation.stability import Stability, stability
@@ -34,7 +35,8 @@ class Evidence:
     """Whether a valley did not count, since it lay between batches."""
 
 
-async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> Evidence:
+async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit, plainest: str) -> Evidence:
+    """`plainest` is the first of the preparations that were searched."""
     (whole, *divisions), tree = answer.parts, answer.tree
 
     async def refits_of(part: Part, fit: Fit) -> list[np.ndarray]:
@@ -47,8 +49,10 @@ async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> Evid
         return [refit.labels for refit in await all_in_order(work)]
 
     sources = [(part, fit) for part in answer.parts for fit in part.fits]
+    # The preparation that parts the groups best need not show their valleys best.
+    views = list(dict.fromkeys([winner.view, replace(winner.view, preparation=plainest)]))
     refitting = all_in_order(refits_of(*source) for source in sources)
-    refits, splits = await asyncio.gather(refitting, _test(fits, data, answer, winner))
+    refits, splits = await asyncio.gather(refitting, _test(fits, data, answer, views))
     by_level = []
     for depth, groups in enumerate(tree.groups):
         measured = [(whole, whole.fits[depth], refits[depth])]
@@ -83,7 +87,7 @@ def _recurrences(answer: Answer, groups: np.ndarray, stabilities: list[Stability
     return found
 
 
-async def _test(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> list[Split]:
+async def _test(fits: Fits, data: Dataset, answer: Answer, views: list[View]) -> list[Split]:
     """The parts of a split group are tested against each other in the features of their own search."""
     (whole, *divisions), seed = answer.parts, derive_seed(data.seed, "test")
     # Only rows that vote need their groups: the test places the others itself.
@@ -102,13 +106,14 @@ async def _test(fits: Fits, data: Dataset, answer: Answer, winner: Fit) -> list[
     further = np.setdiff1d(drawing, data.pooled)
     rows = np.append(data.pooled, further)
     facts = data.counts[rows], levels[:, rows], ~np.isin(rows, np.append(data.sampled, drawing))
-    arguments = winner.view, data.features.matrix[further], facts, answer.fit.recipe.noise == "field", seed
-    splits = (await fits.compute(tasks.separate_groups, *arguments, uncorrected(rows))).splits
+    arguments = data.features.matrix[further], facts, answer.fit.recipe.noise == "field", seed, uncorrected(rows)
+    tested = await all_in_order(fits.compute(tasks.separate_groups, view, *arguments) for view in views)
+    splits = [split for found in tested for split in found.splits]
     for part in divisions:
         inside = levels[:, part.rows]
         facts = data.counts[part.rows], inside, np.zeros(len(part.rows), bool)
-        arguments = part.fits[0].view, part.voters.matrix[:0], facts, False, seed
-        found = await fits.compute(tasks.separate_groups, *arguments, uncorrected(part.rows))
+        arguments = part.voters.matrix[:0], facts, False, seed, uncorrected(part.rows)
+        found = await fits.compute(tasks.separate_groups, part.fits[0].view, *arguments)
         splits = [split for split in splits if not np.isin([split.group, split.other], inside[split.level - 1]).all()]
         # The parts are nearer to each other than to any other group, whose closeness is at most 1.
         splits += [split.model_copy(update={"closeness": 3 + np.tanh(split.closeness)}) for split in found.splits]

@@ -1,5 +1,6 @@
 """What a cluster study keeps for its report."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -36,9 +37,20 @@ class Split(Value):
     statistic: float
     p_raw: float
     p_value: float = 1.0
+    preparation: str = ""
     closeness: float
     histograms: list[list[int]]
     """Of each group's held-out rows along the line, in the same bins."""
+
+    @property
+    def pair(self) -> tuple[int, int, int]:
+        return self.level, self.group, self.other
+
+
+def best_of_each_pair(splits: Sequence[Split]) -> list[Split]:
+    """A pair may have been tested in two preparations. Both tests count in the correction, so either may be cited."""
+    best = {split.pair: split for split in sorted(splits, key=lambda split: (-split.p_raw, split.rows))}
+    return [best[pair] for pair in sorted(best)]
 
 
 class Group(Value):

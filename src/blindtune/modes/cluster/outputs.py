@@ -40,7 +40,7 @@ from blindtune.store.folder import ENCODER, FIGURE_DATA
 MOST_CLASSES = 1_000
 WINNERS_MAP = "winner"
 RULE_COLUMNS = ("rule", "rule_precision", "rule_recall")
-SPLIT_COLUMNS = ("level", "group", "other", "rows", "statistic", "p_raw", "p_value")
+SPLIT_COLUMNS = ("level", "group", "other", "rows", "statistic", "p_raw", "p_value", "preparation")
 
 
 @dataclass(frozen=True)

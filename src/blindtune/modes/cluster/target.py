@@ -224,7 +224,7 @@ class ClusterTarget(MapTarget):
         answer = await Answerer(fits, data, candidates, partial(self._search_within, fits)).answer(winner, edits)
         base = answer.parts[0].fits[answer.first_level]
         maps = asyncio.ensure_future(draw_maps(fits, data, answer, base, scorer))
-        evidence = await gather(fits, data, answer, base)
+        evidence = await gather(fits, data, answer, base, scorer.problem.preparations[0])
         judgement = await self._judge(session, scorer, evidence, base, search.trials)
         review = review_hints(data, eligible, answer.tree.cluster[evidence.placed.leaves]) if data.hints else None
         results = Results(data, answer, evidence, await maps, judgement, review, corrections, edits, self._name)

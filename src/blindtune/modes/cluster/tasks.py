@@ -107,7 +107,8 @@ def separate_groups(
     assert pool is not None
     matrix = np.vstack([pool, further])[: len(counts)]
     observed = observe(matrix, counts, view.preparation, view.sample.n_measures, context.metric, rng, uncorrected)
-    return Splits(splits=separate(observed, levels, unsearched, has_background, rng))
+    splits = separate(observed, levels, unsearched, has_background, rng)
+    return Splits(splits=[split.model_copy(update={"preparation": view.preparation}) for split in splits])
 
 
 def flat_map(context: Context, view: View, rows: np.ndarray, settings: Params, seed: int) -> Map:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from blindtune.modes.cluster.findings import Drawn, Level, Split
+from blindtune.modes.cluster.findings import Drawn, Level, Split, best_of_each_pair
 from blindtune.modes.cluster.report.headline import is_separated, p_text
 from blindtune.reporting.drawing import BLACK, BLUE, NAMED_GROUPS, WIDTH, flat, scatter_groups, shortened
 from blindtune.reporting.palette import group_colour
@@ -66,7 +66,7 @@ def split_histograms(splits: Sequence[Split], level: int, alpha: float, figure: 
     """Small histograms side by side, those of `cluster` first. They share one Axes, since each more costs 40 ms."""
     from matplotlib.collections import PolyCollection
 
-    drawable = [split for split in splits if split.rows or split.level == level] or splits
+    drawable = [split for split in best_of_each_pair(splits) if split.rows or split.level == level] or splits
     shown = sorted(drawable, key=lambda split: (split.level != level, split.level))[:MOST_HISTOGRAMS]
     columns = min(max(len(shown), 3), 6 if len(shown) < 49 else 8)
     n_reported = sum(split.level == level for split in shown)

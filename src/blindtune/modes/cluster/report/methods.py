@@ -148,6 +148,8 @@ def _evidence(settings: Cluster, found: Findings) -> Iterator[str]:
                 f"This was done on {PARTITIONS} random partitions, and twice the median p-value was taken "
                 "(Meinshausen, Meier and Bühlmann 2009)."
             )
+        if len(names := sorted({split.preparation for split in found.splits})) > 1:
+            yield f"Pairs were tested in {len(names)} preparations: {'; and '.join(map(in_words, names))}."
         yield (
             "Safeguards against false dips, from discrete values, narrow borders and curved shapes, could only raise a "
             "p-value. "

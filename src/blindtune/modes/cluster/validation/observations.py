@@ -100,6 +100,6 @@ class _Column:
         distinct = self._distinct
         if are_counts and self.pile.any():
             return distinct[self._end], np.median(self._values[~self.pile]) - distinct[self._end]
-        if len(distinct) == 2:  # from one category to another, two of its flags change at once
-            return distinct[0], 2 * (distinct[1] - distinct[0])
+        if len(distinct) == 2:
+            return distinct[0], distinct[1] - distinct[0]
         return np.median(self._values), np.median(np.diff(distinct)) if 1 < len(distinct) < len(self._values) else 0.0

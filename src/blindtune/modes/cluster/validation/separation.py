@@ -10,7 +10,7 @@ from blindtune.metrics.batches import mixing
 from blindtune.metrics.groups import majority, vote
 from blindtune.models.clusterers import leiden_groups
 from blindtune.models.neighbors import nearest_others, neighbors_among
-from blindtune.modes.cluster.findings import Split
+from blindtune.modes.cluster.findings import Split, best_of_each_pair
 from blindtune.modes.cluster.fitting.noise import fill_noise
 from blindtune.modes.cluster.validation.observations import Observations
 from blindtune.modes.cluster.validation.valley import (
@@ -101,7 +101,8 @@ def group_p_values(splits: Sequence[Split], levels: np.ndarray, depth: int) -> d
     Otherwise a separated group would lose its proof when its neighbour is cut into parts that are too small to test.
     """
     ordered = sorted((split for split in splits if split.level == depth + 1), key=lambda split: split.closeness)
-    found = {group: split.p_value for split in ordered for group in (split.group, split.other)}
+    best = {split.pair: split.p_value for split in best_of_each_pair(ordered)}
+    found = {group: best[split.pair] for split in ordered for group in (split.group, split.other)}
     for parent, p_value in group_p_values(splits, levels, depth - 1).items() if depth else ():
         if len(children := np.unique(levels[depth][levels[depth - 1] == parent]).tolist()) == 1:
             found[children[0]] = min(found.get(children[0], 1.0), p_value)

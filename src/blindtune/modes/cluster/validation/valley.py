@@ -54,8 +54,9 @@ def held_out_valley(
     """The `drawing` rows give a shrunken linear discriminant, and the `held_out` rows are tested along it.
 
     Two guards can raise the p-value. The empty space between two values of a rating is no valley, so the rows are
-    blurred by the largest step that one column takes along the line. And two pieces of one cloud may meet at a narrow
-    waist, with other pieces on either side, so the test is repeated with every row that lies near the line.
+    blurred by the two largest steps along the line: from one category or rare gene to another, two columns change. And
+    two pieces of one cloud may meet at a narrow waist, with other pieces on either side, so the test is repeated with
+    every row that lies near the line.
     """
     first, second = (drawing.points[drawing.labels == group] for group in pair)
     if min(len(first), len(second)) < FEWEST_DRAWING:
@@ -68,7 +69,7 @@ def held_out_valley(
         points, labels = points[near], labels[near]
 
     line = _discriminant(first, second)
-    along = points @ line + np.abs(steps @ line).max(initial=0) * rng.uniform(-0.5, 0.5, len(points))
+    along = points @ line + np.sort(np.abs(steps @ line))[-2:].sum() * rng.uniform(-0.5, 0.5, len(points))
     sides = _balanced(along[labels == pair[0]], along[labels == pair[1]])
     dip, p_value = dip_test(tested := np.concatenate(sides))
     if p_value < 0.5:
@@ -87,9 +88,11 @@ def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng:
     """The guard for curves and folded sheets, whose shadow on a straight line has valleys although they have none.
 
     Distances are taken along the graph of neighbours. The difference of the squared distances from the two groups is
-    then the place on a line across the unfolded sheet, as in Isomap, and the dip must show there too. And it is 1 if
-    the border cuts nearly as many links between neighbours as a cut through the middle of a group does. Groups that no
-    path joins need no guard.
+    then the place on a line across the unfolded sheet, as in Isomap, and the dip must show there too. A thin sheet may
+    close into a ring, where those squares pile up, so there the plain distance from the other group is taken.
+
+    It is 1 if the border cuts nearly as many links between neighbours as a cut through the middle of a group does.
+    Groups that no path joins need no guard.
     """
     from scipy.sparse.csgraph import dijkstra
 
@@ -108,6 +111,8 @@ def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng:
     is_sheet = local_dimensions(graph.data.reshape(len(labels), -1)[np.append(first, second)]) < 3
     if links(first, second) > (SHEET_SEAM if is_sheet else SEAM) * min(middles):
         return 1.0
+    if is_sheet:
+        along = np.subtract(*(dijkstra(graph, False, rows, min_only=True) for rows in (first, second)))
     return dip_test(np.concatenate(_balanced(along[first], along[second])))[1]
 
 
