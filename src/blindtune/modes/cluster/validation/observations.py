@@ -7,8 +7,9 @@ import numpy as np
 from blindtune.models.preprocess import FEW_VALUES, fit_preparation, principal_axes, usual_size
 
 AXES = 40
-"""The leading axes in which groups are tested. It bounds the cost, as do the next two."""
+"""The leading axes in which groups are tested. It bounds the cost, as do the next three."""
 MOST_OBSERVATIONS = 20_000
+MOST_FITTED = 6_000
 MOST_STEPPED = 500
 PILE = 0.03
 """The share of rows at a column's lowest or highest value from which they are a pile, such as zeros."""
@@ -44,7 +45,8 @@ def observe(
     """
     matrix, counts = matrix.astype(np.float64), counts // counts.min()
     name = without_false_peaks(preparation, matrix) + "+cosine" * (metric in ("cosine", "correlation"))
-    prepare, recorded = fit_preparation(name, matrix, n_measures), matrix if uncorrected is None else uncorrected
+    prepare = fit_preparation(name, matrix[:: 1 + len(matrix) // MOST_FITTED], n_measures)
+    recorded = matrix if uncorrected is None else uncorrected
     columns = [_Column(values.astype(np.float64), counts) for values in recorded.T]
     by_chance = np.all([column.is_coarse for column in columns], axis=0)
     rows = np.repeat(np.arange(len(matrix)), np.where(by_chance, counts, 1))
@@ -64,7 +66,7 @@ def observe(
     moved[:, np.arange(len(stepped)), stepped] = base[stepped], (base + step)[stepped]
     points = prepare.transform(np.vstack([observed, *moved]))
     if points.shape[1] > AXES:
-        points = principal_axes(points[: len(rows)], AXES).transform(points)
+        points = principal_axes(points[: len(rows) : 1 + len(rows) // MOST_FITTED], AXES).transform(points)
     points, before, after = np.split(points, [len(rows), len(rows) + len(stepped)])
     return Observations(points, rows, after - before)
 
