@@ -1,29 +1,48 @@
-"""Default runs on planted groups with 50 columns, of which the smallest holds 0.1% of the rows."""
+"""Default runs on large tables of planted groups, beside one fit of EVoC and beside release 0.2.0."""
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
 import measuring
+import numpy as np
+import pandas as pd
 import synthetic
 from measuring import print_header, print_row
 
+EVOC = """import sys, evoc, numpy, pandas
+frame = pandas.read_parquet(sys.argv[1])
+matrix = numpy.stack(frame.vector) if "vector" in frame else frame.to_numpy(numpy.float32)
+numpy.save(sys.argv[2], evoc.EVoC(random_state=0).fit_predict(matrix))"""
+LONG_VECTOR = 100
+
+
+def measure(rows, columns, work):
+    """Many columns are saved as one column of vectors, as embeddings are."""
+    (matrix, classes), table = synthetic.planted(rows, columns), work / "planted.parquet"
+    if columns > LONG_VECTOR:
+        pd.DataFrame({"vector": list(matrix)}).to_parquet(table)
+    else:
+        measuring.save(table, matrix)
+    del matrix
+    cost, found = measuring.run_study(table, work / "study", "--jobs", 2), measuring.levels(work / "study")[0]
+    released = measuring.run_study(table, work / "released", "--jobs", 2, env=measuring.released(work))
+    peer = measuring.watched(sys.executable, "-c", EVOC, table, work / "evoc.npy")
+    return (
+        *(f"{own.seconds:.0f} s, {own.total_gb:.1f} GB" for own in (cost, released, peer)),
+        cost.seconds / peer.seconds,
+        measuring.recovery(found, classes),
+        measuring.overlap(found, classes == classes.max()),
+        measuring.recovery(np.load(work / "evoc.npy"), classes),
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 100_000, 1_000_000])
-    print_header("rows", "seconds", "GB in all", "folder MB", "recovery", "overlap with the 0.1% group")
-    for rows in parser.parse_args().rows:
+    parser.add_argument("shapes", nargs="*", default=["20000x50", "200000x50", "1000000x50", "100000x384"])
+    shapes = parser.parse_args().shapes
+    print_header("table", "blindtune", "0.2.0", "EVoC", "ratio", "recovery", "0.1% group", "EVoC's recovery")
+    for shape in shapes:
         with tempfile.TemporaryDirectory() as scratch:
-            matrix, classes = synthetic.planted(rows)
-            out, table = Path(scratch) / "study", measuring.save(Path(scratch) / "planted.parquet", matrix)
-            del matrix
-            cost, found = measuring.run_study(table, out, "--jobs", 2), measuring.levels(out)[0]
-            size = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
-        print_row(
-            f"{rows:,}",
-            f"{cost.seconds:.0f}",
-            f"{cost.total_gb:.2f}",
-            f"{size:.0f}",
-            measuring.recovery(found, classes),
-            measuring.overlap(found, classes == classes.max()),
-        )
+            print_row(shape, *measure(*map(int, shape.split("x")), Path(scratch)))

@@ -4,15 +4,20 @@ import argparse
 import itertools
 import os
 import random
+import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 from measuring import BLINDTUNE
 
@@ -24,6 +29,12 @@ MODES = {
     "pipeline": ["--trials", "20"],
     "workflow": ["--trials", "12"],
 }
+STUDIES = [*MODES, "steered", "revised", "function"]
+REVISIONS = (["--merge", "0,1"], ["--split", "0"], ["--name", "0=first"], ["--undo"], ["--undo"], ["--undo"])
+TUNE = """import random, sys, blindtune
+def loss(x, y, seed):
+    return (x - 1) ** 2 + y**2 + random.Random(seed).random()
+blindtune.tune(loss, {"x": (-3.0, 3.0), "y": (-3.0, 3.0)}, maximize=False, out=sys.argv[1], jobs=int(sys.argv[2]))"""
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 STARTS = 12
 """A study is interrupted about this often on its way."""
@@ -90,14 +101,19 @@ def disturb(command, out, fits, rng):
 def soak(mode, kills, seed, folder, options=None):
     """Strike at least `kills` times, over as many studies as that takes. Gives the count of each kind of hit."""
     rng, hits, calm = random.Random(f"{mode} {seed}"), Counter(), folder / "calm"
-    subprocess.run([*BLINDTUNE, "init", mode, folder], check=True, **QUIET)
-    run = [*BLINDTUNE, "run", folder / "run.toml", *(options or MODES[mode])]
-    subprocess.run([*run, "--out", calm, "--jobs", "1"], check=True, **QUIET)
+    if mode == "steered":
+        run = [*BLINDTUNE, "run", steered_table(folder), "--hints", "hint", "--batch", "site"]
+    elif mode != "function":
+        subprocess.run([*BLINDTUNE, "init", mode, folder], check=True, **QUIET)
+        run = [*BLINDTUNE, "run", folder / "run.toml", *(options or MODES[mode])]
 
-    def go_on(out):
+    def go_on(out, jobs="2"):
+        if mode == "function":
+            return [sys.executable, "-c", TUNE, out, jobs]
         exists = (out / "_state/study.json").exists()
-        return [*([*BLINDTUNE, "resume", out] if exists else [*run, "--out", out]), "--jobs", "2"]
+        return [*([*BLINDTUNE, "resume", out] if exists else [*run, "--out", out]), "--jobs", jobs]
 
+    subprocess.run(go_on(calm, "1"), check=True, **QUIET)
     for out in (folder / f"struck_{number}" for number in itertools.count()):
         for _ in range(2 * STARTS):
             if hits.total() < kills and not is_finished(out):
@@ -105,6 +121,43 @@ def soak(mode, kills, seed, folder, options=None):
         subprocess.run(go_on(out), check=True, **QUIET)
         difference = blindtune.compare(calm, out)
         assert difference is None, difference
+        if hits.total() >= kills:
+            break
+    return hits
+
+
+def steered_table(folder):
+    """Four groups, in two batches that lie a little apart, with hints for a tenth of the rows."""
+    rng, classes = np.random.default_rng(0), np.arange(240) % 4
+    sites = rng.integers(2, size=len(classes))
+    matrix = 6 * np.eye(4, 6)[classes] + sites[:, None] + rng.normal(size=(len(classes), 6))
+    frame = pd.DataFrame(matrix).add_prefix("x").assign(site=np.array(["north", "south"])[sites])
+    frame["hint"] = pd.Series(classes[:24]).map("class {}".format)
+    frame.to_csv(folder / "table.csv", index=False)
+    return folder / "table.csv"
+
+
+def soak_revisions(kills, seed, folder):
+    """Kill each revision at random moments until one gets through. After `resume`, the state is the old or the new."""
+    rng, hits, old, new, out = random.Random(seed), Counter(), folder / "old", folder / "new", folder / "struck"
+    subprocess.run([*BLINDTUNE, "run", steered_table(folder), "--hints", "hint", "--out", new], check=True, **QUIET)
+    shutil.copytree(new, out)
+    for revision in itertools.cycle(REVISIONS):
+        shutil.rmtree(old, ignore_errors=True)
+        shutil.copytree(new, old)
+        started = time.monotonic()
+        subprocess.run([*BLINDTUNE, "revise", new, *revision], check=True, **QUIET)
+        seconds = time.monotonic() - started
+        while blindtune.compare(new, out):
+            process = subprocess.Popen([*BLINDTUNE, "revise", out, *revision], **QUIET)
+            try:
+                assert process.wait(seconds * rng.uniform(0.5, 1.1)) == 0  # the files are written at the end
+            except subprocess.TimeoutExpired:
+                process.send_signal(number := rng.choice([signal.SIGKILL, signal.SIGTERM]))
+                process.wait(120)
+                hits[f"parent {number.name}"] += 1
+            subprocess.run([*BLINDTUNE, "resume", out], check=True, **QUIET)
+            assert None in (blindtune.compare(old, out), blindtune.compare(new, out)), revision
         if hits.total() >= kills:
             break
     return hits
@@ -118,9 +171,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="in all")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
+    parser.add_argument("--modes", nargs="+", choices=STUDIES, default=STUDIES)
     arguments = parser.parse_args()
     for mode in arguments.modes:
         with tempfile.TemporaryDirectory() as scratch:
-            hits = soak(mode, -(-arguments.kills // len(arguments.modes)), arguments.seed, Path(scratch))
+            strike = soak_revisions if mode == "revised" else partial(soak, mode)
+            hits = strike(-(-arguments.kills // len(arguments.modes)), arguments.seed, Path(scratch))
         print(f"{mode}: the same bytes after {hits.total()} kills {dict(hits)}", flush=True)
