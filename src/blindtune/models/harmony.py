@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-INSTALL = "pip install 'blindtune[harmony]'"
+INSTALL = "pip install '.[harmony]'"
 
 
 def has_harmony() -> bool:

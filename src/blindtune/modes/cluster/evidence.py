@@ -11,6 +11,7 @@ from blindtune.modes.cluster.answer import Answer, Dataset, Fit, Part, label_row
 from blindtune.modes.cluster.findings import Split
 from blindtune.modes.cluster.model import ClusterModel, Placed
 from blindtune.modes.cluster.search.rows import View
+from blindtune.modes.cluster.validation.observations import without_false_peaks
 from blindtune.modes.cluster.validation.separation import corrected, within_batches
 from blindtune.modes.cluster.validation.shuffled_words import are_like_shuffled
 from blindtune.modes.cluster.validation.stability import Stability, stability
@@ -50,7 +51,9 @@ async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit, plaines
 
     sources = [(part, fit) for part in answer.parts for fit in part.fits]
     # The preparation that parts the groups best need not show their valleys best.
-    views = list(dict.fromkeys([winner.view, replace(winner.view, preparation=plainest)]))
+    searched = data.features.matrix[data.sampled]
+    names = dict.fromkeys(without_false_peaks(name, searched) for name in (winner.view.preparation, plainest))
+    views = [replace(winner.view, preparation=name) for name in names]
     refitting = all_in_order(refits_of(*source) for source in sources)
     refits, splits = await asyncio.gather(refitting, _test(fits, data, answer, views))
     by_level = []

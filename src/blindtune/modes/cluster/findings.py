@@ -14,7 +14,16 @@ from blindtune.new_rows.rules import Rule
 from blindtune.reporting.group_summary import GroupSummary
 
 Verdict = Literal["groups", "unclear", "none"]
-Doubt = Literal["weak_valley", "no_valley", "background", "blending_topics", "shuffled_words", "batch", "null_tables"]
+Doubt = Literal[
+    "weak_valley",
+    "no_valley",
+    "background",
+    "blending_topics",
+    "shuffled_words",
+    "batch",
+    "null_tables",
+    "above_null_tables",
+]
 """Why a verdict is unclear."""
 
 

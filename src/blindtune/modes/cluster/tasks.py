@@ -108,7 +108,7 @@ def separate_groups(
     matrix = np.vstack([pool, further])[: len(counts)]
     observed = observe(matrix, counts, view.preparation, view.sample.n_measures, context.metric, rng, uncorrected)
     splits = separate(observed, levels, unsearched, has_background, rng)
-    return Splits(splits=[split.model_copy(update={"preparation": view.preparation}) for split in splits])
+    return Splits(splits=[split.model_copy(update={"preparation": observed.preparation}) for split in splits])
 
 
 def flat_map(context: Context, view: View, rows: np.ndarray, settings: Params, seed: int) -> Map:

@@ -24,6 +24,7 @@ DOUBTS: dict[Doubt, str] = {
     ),
     "batch": "They come from different batches, so a dip in density between them may be the batches' doing.",
     "null_tables": "Random tables like this one, which have no groups, gave dips in density about as deep.",
+    "above_null_tables": "They beat those of random tables like this one, but we found no dip in density between them.",
 }
 
 

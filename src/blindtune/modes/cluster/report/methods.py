@@ -100,16 +100,16 @@ def _answer(record: Record, best: Trial, found: Findings) -> Iterator[str]:
         yield "Markers were measured within batches, and two groups that lay in different batches were not tested."
     if asked:
         yield f"Only trials with {asked} groups could win."
+    stability = ", and by its stability on new subsets" * bool(record.section(Cluster).rescore_top)
     if hints := found.hints:
         yield (
-            f"The winner was chosen by its score and its agreement with the known class of {hints.n_hints:,} rows, "
-            "and groups of one class were joined."
+            f"The winner was chosen by its score and its agreement with the known class of {hints.n_hints:,} rows"
+            f"{stability}. Groups of one class were joined."
         )
+    elif not found.finalists and settings.get("noise") == "field":
+        yield "The winner was the trial with the most dense groups that other trials found too."
     elif not found.finalists:
-        yield (
-            "The winner was the high-scoring trial that best combined resemblance to the other high-scoring ones "
-            "with stability on new subsets."
-        )
+        yield f"The winner was chosen by its score and its resemblance to the other high-scoring trials{stability}."
     yield f"Its distances were measured on {in_words(settings['preparation'])}."
     yield from dependence_sentences(found)
     in_prose = ("correction", "preparation", "reducer", "clusterer", "noise")

@@ -126,6 +126,8 @@ class ClusterStory(Story):
         if not splits:
             return ""
         nearest = sorted(splits, key=lambda split: split.closeness)[-1]
+        if found.groups[number].p_value not in [one.p_value for one in splits if one.pair == nearest.pair]:
+            return ""  # it is that of a coarser level
         return words.format(nearest.other if nearest.group == number else nearest.group)
 
     def _proven_level(self) -> str:

@@ -33,7 +33,7 @@ class Context:
     """What every worker holds."""
 
     pools: dict[str, np.ndarray]
-    """The features of the rows that are drawn on the map. Refits and the test of separation take theirs from these.
+    """The features of the rows from which refits and the test of separation take theirs.
 
     Each batch correction has its own, under the key of its sample.
     """

@@ -22,6 +22,8 @@ class Observations:
     """The distinct row behind each point."""
     steps: np.ndarray
     """For each column with steps, such as a flag, a rating or a count: how far one step moves a point."""
+    preparation: str
+    """The one that was asked for, less any step that could make false peaks."""
 
 
 def observe(
@@ -68,7 +70,7 @@ def observe(
     if points.shape[1] > AXES:
         points = principal_axes(points[: len(rows) : 1 + len(rows) // MOST_FITTED], AXES).transform(points)
     points, before, after = np.split(points, [len(rows), len(rows) + len(stepped)])
-    return Observations(points, rows, after - before)
+    return Observations(points, rows, after - before, name)
 
 
 def without_false_peaks(name: str, matrix: np.ndarray) -> str:

@@ -92,15 +92,19 @@ def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng:
     close into a ring, where those squares pile up, so there the plain distance from the other group is taken.
 
     It is 1 if the border cuts nearly as many links between neighbours as a cut through the middle of a group does.
-    Groups that no path joins need no guard.
+    Groups whose main parts no path joins need no guard.
     """
-    from scipy.sparse.csgraph import dijkstra
+    from scipy.sparse.csgraph import connected_components, dijkstra
 
-    first, second = (np.flatnonzero(labels == group) for group in pair)
-    squares = dijkstra(graph, False, np.append(rng.choice(first, LANDMARKS), rng.choice(second, LANDMARKS))) ** 2
-    if np.isinf(squares[:, np.append(first, second)]).any():
+    def distances(sources: np.ndarray, **options: bool) -> np.ndarray:
+        return np.nan_to_num(dijkstra(graph, False, sources, **options), posinf=0)
+
+    islands = connected_components(graph, directed=False)[1]
+    home, other_home = (np.bincount(islands[labels == group]).argmax() for group in pair)
+    if home != other_home:
         return 0.0
-    squares = np.nan_to_num(squares, posinf=0)
+    first, second = (np.flatnonzero((labels == group) & (islands == home)) for group in pair)
+    squares = distances(np.append(rng.choice(first, LANDMARKS), rng.choice(second, LANDMARKS))) ** 2
     along = squares[:LANDMARKS].mean(axis=0) - squares[LANDMARKS:].mean(axis=0)
 
     def links(rows: np.ndarray, others: np.ndarray) -> float:
@@ -112,7 +116,7 @@ def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng:
     if links(first, second) > (SHEET_SEAM if is_sheet else SEAM) * min(middles):
         return 1.0
     if is_sheet:
-        along = np.subtract(*(dijkstra(graph, False, rows, min_only=True) for rows in (first, second)))
+        along = distances(first, min_only=True) - distances(second, min_only=True)
     return dip_test(np.concatenate(_balanced(along[first], along[second])))[1]
 
 

@@ -17,14 +17,14 @@ def is_borne_out(agreement: float, rows: int, columns: int) -> bool:
 
 
 def judge(splits: Sequence[Split], doubt: Doubt | None, copies: Copies | None, settings: Cluster) -> Judgement:
-    """`doubt` is a reason why there may be groups although no valley shows. Null tables can only take `groups` away."""
+    """`doubt` is a reason why there may be groups although no valley shows. Null tables never give `groups`."""
     p_value = min((split.p_value for split in splits), default=1.0)
     if p_value <= settings.alpha:
         doubt = "null_tables"
     elif any(split.p_raw <= settings.alpha for split in splits):
         doubt = "weak_valley"
     if copies and copies.p_value is not None:
-        doubt = doubt or ("no_valley" if copies.p_value <= settings.alpha else None)
+        doubt = doubt or ("above_null_tables" if copies.p_value <= settings.alpha else None)
         p_value = max(p_value, copies.p_value)
     if p_value <= settings.alpha and (not copies or settings.margin is None or copies.margin >= settings.margin):
         return Judgement(verdict="groups", p_value=p_value, copies=copies)
