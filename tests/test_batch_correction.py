@@ -162,7 +162,7 @@ class TestStudies:
         table = in_batches([(0, 1)] * 2)[0]
         done = study(table, STANDARD | {"optimize.n_trials": 1}, batch="site")
         assert {trial.params["correction"] for trial in done.record.trials} == {"none", "center"}
-        assert any("blindtune[harmony]" in note for note in done.record.notes)
+        assert any(".[harmony]" in note for note in done.record.notes)
         with pytest.raises(InputError, match="Harmony is not installed"):
             study(table, {"optimize.fixed_overrides": {"correction": "harmony"}}, batch="site")
         with pytest.raises(InputError, match="--batch"):

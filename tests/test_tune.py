@@ -66,7 +66,7 @@ def test_a_killed_script_goes_on_where_it_was(tmp_path):
         script.kill()
     (tmp_path / "hold").unlink()
     subprocess.run([sys.executable, "script.py", "killed"], cwd=tmp_path, check=True)
-    assert len((tmp_path / "calls").read_text()) <= 31
+    assert len((tmp_path / "calls").read_text()) <= 30 + 4, "only the few runs in flight are lost"
     subprocess.run([sys.executable, "script.py", "calm"], cwd=tmp_path, check=True)
     assert blindtune.compare(tmp_path / "killed", tmp_path / "calm") is None
 

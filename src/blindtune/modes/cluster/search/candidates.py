@@ -50,7 +50,9 @@ class Candidates:
 
     async def winner(self, fits: Fits, n_finalists: int, hints: steering.Hints | None = None) -> Trial:
         if hints:
-            merits = selection.highest(steering.merits(self.labels, self.scores, hints).clip(0), n_finalists or 1)
+            # A few hints cannot tell finer differences, and one grouping must not take every place.
+            rounded = steering.merits(self.labels, self.scores, hints).clip(0).round(2)
+            merits = selection.highest(rounded, n_finalists or 1)
         else:
             has_background = np.array([self.recipe(trial).noise == "field" for trial in self.trials])
             pool = selection.Pool(self.labels, self.scores, has_background)
