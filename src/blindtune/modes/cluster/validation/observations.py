@@ -41,7 +41,8 @@ def observe(
     Rows that agree in a finely measured value are copies of one observation.
 
     A pile at a column's end is what clipping leaves of a tail, so it is spread outward again. If it lay apart from the
-    other values, it still does. Where most columns have piles the table holds counts, and leaving zero is one step.
+    other values, it still does. Where most columns but flags have piles, the table holds counts, and leaving zero is
+    one step.
 
     A batch correction blurs steps and piles without removing them, so they are sought in the `uncorrected` rows.
     """
@@ -53,7 +54,8 @@ def observe(
     by_chance = np.all([column.is_coarse for column in columns], axis=0)
     rows = np.repeat(np.arange(len(matrix)), np.where(by_chance, counts, 1))
     rows = np.sort(rng.permutation(rows)[:MOST_OBSERVATIONS])
-    are_counts = sum(column.pile.any() for column in columns) > max(4, len(columns) / 2)
+    graded = [column for column in columns if not column.is_flag]
+    are_counts = sum(column.pile.any() or column.is_mostly_lowest for column in graded) > max(4, len(graded) / 2)
     observed = matrix[rows]
     for values, column in zip(observed.T, columns, strict=True):
         if not are_counts and (piled := column.pile[rows]).any():
@@ -96,14 +98,13 @@ class _Column:
         self._end = 0 if weights[0] >= weights[-1] else len(weights) - 1
         has_pile = not has_few and weights[self._end] >= max(PILE * weights.sum(), 5 * np.median(weights))
         self.pile = has_pile & (places == self._end)
+        self.is_flag, self.is_mostly_lowest = len(weights) <= 2, 2 * weights[0] > weights.sum()
         self.is_coarse = self.pile | has_few
         self.outward = np.ptp(values[~self.pile]) * (1 if self._end else -1)
 
     def step(self, are_counts: bool) -> tuple[float, float]:
-        """A typical value, and the step from it to the next; 0 if no value occurs twice."""
+        """The lowest value, where a step moves a row most, and the usual step; 0 if no value occurs twice."""
         distinct = self._distinct
         if are_counts and self.pile.any():
             return distinct[self._end], np.median(self._values[~self.pile]) - distinct[self._end]
-        if len(distinct) == 2:
-            return distinct[0], distinct[1] - distinct[0]
-        return np.median(self._values), np.median(np.diff(distinct)) if 1 < len(distinct) < len(self._values) else 0.0
+        return distinct[0], np.median(np.diff(distinct)) if 1 < len(distinct) < len(self._values) else 0.0

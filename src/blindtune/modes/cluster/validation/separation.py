@@ -13,12 +13,8 @@ from blindtune.models.neighbors import nearest_others, neighbors_among
 from blindtune.modes.cluster.findings import Split, best_of_each_pair
 from blindtune.modes.cluster.fitting.noise import fill_noise
 from blindtune.modes.cluster.validation.observations import Observations
-from blindtune.modes.cluster.validation.valley import (
-    Labelled,
-    Valley,
-    held_out_valley,
-    unfolded_p_value,
-)
+from blindtune.modes.cluster.validation.unfolding import unfolded_p_value
+from blindtune.modes.cluster.validation.valley import Labelled, Valley, held_out_valley
 
 PARTITIONS = 7
 """Odd, so that the median is one of them, and can be drawn."""

@@ -1,19 +1,13 @@
 """Whether a valley of density parts two groups: Hartigan's dip test along a line that other rows have drawn."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-
-from blindtune.modes.cluster.fitting.noise import local_dimensions
 
 FEWEST_DRAWING = 3
 FEWEST_TESTED = 6
 TABULATED = 1e-5
 """The smallest p-value in the dip test's table."""
-LANDMARKS = 10
-SEAM, SHEET_SEAM = 0.7, 0.35
-"""A border with this share of the links that cross a group's middle is no valley. Across a sheet, chance thins more."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +64,7 @@ def held_out_valley(
 
     line = _discriminant(first, second)
     along = points @ line + np.sort(np.abs(steps @ line))[-2:].sum() * rng.uniform(-0.5, 0.5, len(points))
-    sides = _balanced(along[labels == pair[0]], along[labels == pair[1]])
+    sides = balanced(along[labels == pair[0]], along[labels == pair[1]])
     dip, p_value = dip_test(tested := np.concatenate(sides))
     if p_value < 0.5:
         start, way = first.mean(axis=0), second.mean(axis=0) - first.mean(axis=0)
@@ -82,42 +76,6 @@ def held_out_valley(
         in_tube = offsets(points[beside]) <= min(np.median(offsets(first)), np.median(offsets(second)))
         p_value = max(p_value, dip_test(np.append(tested, along[beside][in_tube]))[1])
     return Valley(p_value, dip, *sides)
-
-
-def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng: np.random.Generator) -> float:
-    """The guard for curves and folded sheets, whose shadow on a straight line has valleys although they have none.
-
-    Distances are taken along the graph of neighbours. The difference of the squared distances from the two groups is
-    then the place on a line across the unfolded sheet, as in Isomap, and the dip must show there too. A thin sheet may
-    close into a ring, where those squares pile up, so there the plain distance from the other group is taken.
-
-    It is 1 if the border cuts nearly as many links between neighbours as a cut through the middle of a group does.
-    Groups whose main parts no path joins need no guard.
-    """
-    from scipy.sparse.csgraph import connected_components, dijkstra
-
-    def distances(sources: np.ndarray, **options: bool) -> np.ndarray:
-        return np.nan_to_num(dijkstra(graph, False, sources, **options), posinf=0)
-
-    islands = connected_components(graph, directed=False)[1]
-    home, other_home = (np.bincount(islands[labels == group]).argmax() for group in pair)
-    if home != other_home:
-        return 0.0
-    first, second = (np.flatnonzero((labels == group) & (islands == home)) for group in pair)
-    squares = distances(np.append(rng.choice(first, LANDMARKS), rng.choice(second, LANDMARKS))) ** 2
-    along = squares[:LANDMARKS].mean(axis=0) - squares[LANDMARKS:].mean(axis=0)
-
-    def links(rows: np.ndarray, others: np.ndarray) -> float:
-        """Sparse rows point into a dense group across any valley, so the fewer of the two directions count."""
-        return min(graph[rows][:, others].nnz, graph[others][:, rows].nnz)
-
-    middles = (links(*np.array_split(rows[np.argsort(along[rows], kind="stable")], 2)) for rows in (first, second))
-    is_sheet = local_dimensions(graph.data.reshape(len(labels), -1)[np.append(first, second)]) < 3
-    if links(first, second) > (SHEET_SEAM if is_sheet else SEAM) * min(middles):
-        return 1.0
-    if is_sheet:
-        along = distances(first, min_only=True) - distances(second, min_only=True)
-    return dip_test(np.concatenate(_balanced(along[first], along[second])))[1]
 
 
 def _clearest_ball(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, float]:
@@ -134,13 +92,13 @@ def _clearest_ball(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, f
     def p_value(radius: float) -> float:
         sides = first[away[0] <= radius], second[away[1] <= radius]
         line = _discriminant(*sides)
-        return dip_test(np.concatenate(_balanced(sides[0] @ line, sides[1] @ line)))[1]
+        return dip_test(np.concatenate(balanced(sides[0] @ line, sides[1] @ line)))[1]
 
     shares = [share for share in (1 / 4, 1 / 8) if share * min(len(first), len(second)) >= FEWEST_TESTED]
     return centre, min([np.inf, *(max(np.quantile(side, share) for side in away) for share in shares)], key=p_value)
 
 
-def _balanced(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def balanced(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A large group would drown a small one's peak. It keeps the rows nearest the border, twice as many as that has.
 
     A stretch of one peak still has one peak.
