@@ -56,7 +56,7 @@ def test_even_the_emptiest_seam_of_a_flat_cloud_seldom_passes():
     "table",
     [
         (RNG.normal(size=(60, 12)) + 8 / 12**0.5 * SIDES[:60, None], SIDES[:60]),
-        synthetic.two_blobs(300, 8, 0),
+        synthetic.two_blobs(300, 5, 0),
         (np.clip(RNG.normal(1.5 + 3 * SIDES[:, None], 0.6, (300, 3)).round(), 1, 5), SIDES),
         (np.column_stack([SIDES * RNG.normal(200, 10, 300), RNG.normal(size=300)]), SIDES),
         (SIDES[:, None] * RNG.normal(200, 10, (300, 3)), SIDES),
@@ -64,7 +64,7 @@ def test_even_the_emptiest_seam_of_a_flat_cloud_seldom_passes():
         make_circles(600, noise=0.03, factor=0.4, random_state=0),
         make_moons(400, noise=0.05, random_state=0),
     ],
-    ids=["few rows", "many columns", "ratings", "a pile of zeros", "rows of zeros", "unequal", "rings", "moons"],
+    ids=["few rows", "columns of noise", "ratings", "a pile of zeros", "rows of zeros", "unequal", "rings", "moons"],
 )
 def test_a_real_valley_passes(table):
     assert p_value(*table) < 0.01
@@ -73,6 +73,20 @@ def test_a_real_valley_passes(table):
 def test_the_fold_of_one_sheet_is_no_valley():
     matrix, along = make_s_curve(1500, noise=0.05, random_state=0)
     assert min(p_value(matrix, (along > cut).astype(int)) for cut in (-3.5, -2, 0, 2, 3.5)) > 0.05
+
+
+@pytest.mark.parametrize("columns", [2, 5, 10])
+def test_the_two_halves_of_a_noisy_ring_have_no_valley(columns):
+    for seed in range(4):
+        matrix = synthetic.structureless("ring", 300, columns, seed)
+        assert p_value(matrix, KMeans(2, random_state=0).fit_predict(matrix)) > 0.05
+
+
+def test_a_small_group_between_two_arcs_fills_their_valley():
+    angles = np.random.default_rng(0).uniform(0, 1, 120)
+    matrix = np.column_stack([np.cos(3 * angles), np.sin(3 * angles)]) + RNG.normal(0, 0.01, (120, 2))
+    labels = np.searchsorted(np.sort(angles)[[50, 69]], angles)
+    assert p_value(matrix, labels) > 0.05
 
 
 def test_a_narrow_waist_is_no_valley_where_other_groups_fill_it():
