@@ -76,10 +76,9 @@ def test_the_fold_of_one_sheet_is_no_valley():
 
 
 @pytest.mark.parametrize("columns", [2, 5, 10])
-def test_the_two_halves_of_a_noisy_ring_have_no_valley(columns):
-    for seed in range(4):
-        matrix = synthetic.structureless("ring", 300, columns, seed)
-        assert p_value(matrix, KMeans(2, random_state=0).fit_predict(matrix)) > 0.05
+def test_the_two_halves_of_a_noisy_ring_seldom_pass(columns):
+    rings = (synthetic.structureless("ring", 300, columns, seed) for seed in range(10))
+    assert sum(p_value(ring, KMeans(2, random_state=0).fit_predict(ring)) <= 0.05 for ring in rings) <= 1
 
 
 def test_a_small_group_between_two_arcs_fills_their_valley():
