@@ -32,9 +32,10 @@ def plscan(matrix, seed):
 
 
 def evoc(matrix, seed):
+    """It refuses fewer than four columns, so columns of zeros are added, which change no distance."""
     from evoc import EVoC
 
-    return EVoC(random_state=seed).fit_predict(matrix)
+    return EVoC(random_state=seed).fit_predict(np.pad(matrix, [(0, 0), (0, max(4 - matrix.shape[1], 0))]))
 
 
 def leiden(matrix, seed):
