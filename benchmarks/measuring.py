@@ -40,7 +40,7 @@ def watched(*command, env=None):
                 sizes = [member.memory_full_info().pss for member in (process, *process.children(recursive=True))]
                 largest, total = max(largest, *sizes), max(total, sum(sizes))
             with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                status = process.wait(0.25)
+                status = process.wait(0.25 if time.perf_counter() - started < 2 else 1)  # each look costs time
                 break
         if status:
             output.seek(0)
