@@ -19,12 +19,13 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 # The same tests on the lowest version that pyproject.toml allows of each dependency.
+# The checks of scikit-learn 1.6 need SCIPY_ARRAY_API.
 test-lowest: install
 	$(PYTHON) -m venv $(VENV)/lowest
 	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --editable '.[dev]'
 	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --upgrade --resolution lowest-direct \
 		--requirements pyproject.toml $(addprefix --extra ,anndata astro cytometry dask harmony text)
-	$(VENV)/lowest/bin/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	SCIPY_ARRAY_API=1 $(VENV)/lowest/bin/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,11 +1,13 @@
 """A finished study whose files were damaged or edited afterwards."""
 
+import io
 import json
 import os
 from pathlib import Path
 
 import pytest
 from helpers import blobs, cli, pipeline
+from pyarrow import parquet
 from test_stored_studies import released, results  # noqa: F401
 
 import blindtune
@@ -112,6 +114,10 @@ class TestAStudyOfAnEarlierFormat:
 
     @each_damage
     def test_it_stays_finished(self, mode, damage, inline):
+        def content(name, files):
+            """A Parquet file names the version of the library that wrote it."""
+            return parquet.read_table(io.BytesIO(files[name])) if name.endswith(".parquet") else files[name]
+
         whole = results(mode)
         for name in {"trials.csv", "summary.json", "labels.csv", "labels.parquet", "embedding.csv"} & whole.keys():
             damage(Path(mode, name))
@@ -119,5 +125,5 @@ class TestAStudyOfAnEarlierFormat:
             # One that today's method can replay gets today's pages and pictures.
             is_replayed = mode == "embedding" and Path(mode, "figure_progress.svg").exists()
             kept = [name for name in whole if not (is_replayed and name.startswith(("report", "figure", "map.html")))]
-            assert [name for name in kept if results(mode)[name] != whole[name]] == []
+            assert [name for name in kept if content(name, results(mode)) != content(name, whole)] == []
         assert not Path(f"{mode}.old1").exists() and not Path("calls").exists()

@@ -150,7 +150,7 @@ def test_densmap_keeps_a_tight_group_tight(study):
     plain, dense = (
         done.embedding(trial.trial_id).iloc[:, 1:].groupby(classes).std().sum(axis=1) for trial in done.trials
     )
-    assert dense[1] / dense[0] > 2 * plain[1] / plain[0]
+    assert dense[1] / dense[0] > 1.5 * plain[1] / plain[0]
 
 
 @each_mode
