@@ -31,7 +31,8 @@ def read_h5ad(path: Path, form: Form) -> Table:
     import h5py
 
     with h5py.File(path) as file:
-        return _annotated(dict(file), dict(file["raw"]) if _is_group(file.get("raw")) else {}, str(path), form)
+        parts = {name: part for name, part in file.items() if part.attrs.get("encoding-type") != "null"}
+        return _annotated(parts, dict(file["raw"]) if _is_group(file.get("raw")) else {}, str(path), form)
 
 
 def from_anndata(data: Any, source: str, form: Form) -> Table:
