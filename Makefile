@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 TABLES ?= $(or $(BLINDTUNE_DATA),../shared)/tables
 
-.PHONY: install demo test test-lowest lint bench
+.PHONY: install demo test test-all test-lowest lint bench
 
 install: $(VENV)/installed
 
@@ -16,9 +16,12 @@ demo: install
 	$(BIN)/blindtune run configs/cluster/run.toml --out results/demo
 
 test: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' $(ARGS)
+
+test-all: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-# The same tests on the lowest version that pyproject.toml allows of each dependency.
+# All tests on the lowest version that pyproject.toml allows of each dependency.
 # The checks of scikit-learn 1.6 need SCIPY_ARRAY_API.
 test-lowest: install
 	$(PYTHON) -m venv $(VENV)/lowest

@@ -33,6 +33,7 @@ def hanging(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_signal_leaves_a_partial_study_and_no_process(tmp_path, hanging, number):
     out = tmp_path / "out"
     wait_for(lambda: read_json(out / "summary.json")["n_trials"] == 2)
@@ -65,6 +66,7 @@ def test_a_killed_worker_is_retried_and_then_fails_its_trial(tmp_path):
     assert (tmp_path / "calls0.0").read_text() == "..."
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_resume_finishes(tmp_path):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
@@ -86,7 +88,9 @@ def test_cut_and_empty_state_files_cost_only_their_own_work(tmp_path, inline, no
     assert blindtune.compare(out, calm) is None and len((tmp_path / "calls").read_text()) == 7 + 7 + 2
 
 
-@pytest.mark.parametrize("mode", soak.MODES)
+@pytest.mark.parametrize(
+    "mode", ["cluster", "pipeline", *(pytest.param(mode, marks=pytest.mark.slow) for mode in ("embedding", "workflow"))]
+)
 def test_one_job_two_jobs_and_kills_give_the_same_bytes(tmp_path, mode):
     options = {
         "cluster": sets(
@@ -119,6 +123,7 @@ def test_numba_gets_a_writable_cache_when_install_and_home_are_closed(tmp_path, 
 
 
 @pytest.mark.parametrize("name", ["NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"])
+@pytest.mark.slow
 def test_another_target_of_numba_counts_as_not_compiled(tmp_path, name):
     marked = "from blindtune.models import compiled as c; c._marker(*c._warm_up(100, {})).touch()"
     asked = "from blindtune.models import compiled as c; print(c.is_compiled(100, {}))"

@@ -18,6 +18,7 @@ def test_help_loads_no_numeric_library():
     assert cli("--version").stdout == f"blindtune {blindtune.__version__}\n"
 
 
+@pytest.mark.slow
 def test_a_table_to_groups_with_one_command(tmp_path):
     frame, classes = blobs(90)
     frame.rename(columns={"x0": "[red]\x1b[2J"}).assign(kind=classes).to_csv(tmp_path / "my table.csv", index=False)

@@ -116,6 +116,7 @@ def test_rings_and_moons_are_found(default, table):
 
 
 @pytest.mark.parametrize("settings", [{}, {"optimize.fixed_overrides.noise": "field"}])
+@pytest.mark.slow
 def test_clumps_are_found_and_their_field_stays_noise(default, settings):
     matrix, classes = synthetic.clumps_in_a_field(3, 0.05, 0)
     found = default(matrix, settings=settings).labels()["cluster"].to_numpy(int)
@@ -126,12 +127,14 @@ def test_clumps_are_found_and_their_field_stays_noise(default, settings):
 @pytest.mark.parametrize(
     "table", [(20, 0.3, 40), (20, 0.3, 75), (2, 0.02, 72)], ids=["in the field", "as noise", "for a chance knot"]
 )
+@pytest.mark.slow
 def test_a_clump_that_the_leading_trial_misses_is_found(default, table):
     matrix, classes = synthetic.clumps_in_a_field(*table)
     found = default(matrix).labels()["cluster"].to_numpy(int)
     assert min(measuring.overlap(found, classes == clump) for clump in range(3)) > 0.7
 
 
+@pytest.mark.slow
 def test_a_single_clump_is_found(default):
     matrix, classes = synthetic.clumps_in_a_field(20, 0.3, 2)
     found = default(matrix[kept := np.isin(classes, (-1, 1))]).labels()["cluster"].to_numpy(int)
@@ -139,6 +142,7 @@ def test_a_single_clump_is_found(default):
     assert np.bincount(found + 1).max() > 0.95 * len(found), "the field is in one piece"
 
 
+@pytest.mark.slow
 def test_a_large_class_beside_tight_ones_is_no_field(default):
     points, classes = make_blobs([800, 130, 70], centers=5 * np.eye(3, 5), cluster_std=[1, 0.3, 0.3], random_state=0)
     found = default(points).labels()["cluster"].to_numpy(int)
@@ -150,6 +154,7 @@ def test_a_category_that_goes_with_the_groups_does_not_hide_their_gaps(default):
     assert (done.summary["verdict"], done.summary["n_groups"]) == ("groups", 3)
 
 
+@pytest.mark.slow
 def test_three_depths_of_groups_are_all_levels(default):
     rng, fine, axes = np.random.default_rng(0), np.arange(720) % 12, np.eye(16)
     top, middle = fine // 4, fine // 2
@@ -217,6 +222,7 @@ def test_the_gap_is_the_score_less_the_same_settings_on_a_null_table(study):
     )
 
 
+@pytest.mark.slow
 def test_copies_can_be_added_to_a_finished_study_without_losing_its_search(study, tmp_path):
     one = {"optimize.n_trials": 1, "cluster.sweep_maps": 0, "data.scaling": "standard"}
     first = study(blobs(60)[0], one, out=tmp_path / "s")
@@ -301,6 +307,7 @@ def test_confidence_is_the_share_of_draws_within_the_errors_that_keep_the_group(
     assert done.apply(frame.assign(e0=np.nan)).equals(done.apply(FRAME))
 
 
+@pytest.mark.slow
 def test_a_table_with_more_columns_than_rows(study):
     rng = np.random.default_rng(0)
     classes = np.arange(60) % 2
@@ -318,6 +325,7 @@ def test_metrics_for_flags(study, metric):
 
 
 @pytest.mark.parametrize(("name", "floor"), [("wifi", 0.8), ("dermatology", 0.75)])
+@pytest.mark.slow
 def test_real_tables_keep_their_floor(default, shared, name, floor):
     frame = pd.read_parquet(shared / f"tables/{name}.parquet")[:600]
     for seed in range(2):

@@ -48,6 +48,7 @@ def cluster(tmp_path):
         process.wait()
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_mid_study_changes_no_byte(tmp_path, cluster):
     (tmp_path / "run.toml").write_text('[data]\nexample = "iris"')
     run, out = ["run", tmp_path / "run.toml", *sets(SMALL | {"optimize.n_trials": 8})], tmp_path / "spread"
@@ -61,6 +62,7 @@ def test_a_worker_killed_in_mid_study_changes_no_byte(tmp_path, cluster):
     assert blindtune.compare(out, tmp_path / "local") is None
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_leaves_a_study_that_resumes_locally(tmp_path, cluster):
     (tmp_path / "hold").touch()
     study = start("run", pipeline(tmp_path, WAITS, sampler="grid"), "--scheduler", cluster.address)
@@ -92,6 +94,7 @@ def test_two_studies_with_one_folder_path_keep_their_own_data(cluster):
     runs[0].close()
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_program_on_the_cluster(tmp_path, cluster):
     body = "pathlib.Path('pid.tmp').write_text(str(os.getpid())); os.rename('pid.tmp', 'pid'); time.sleep(600)"
     cluster.add_worker()
@@ -102,6 +105,7 @@ def test_a_killed_run_leaves_no_program_on_the_cluster(tmp_path, cluster):
     wait_for(lambda: is_gone(int((tmp_path / "pid").read_text())))
 
 
+@pytest.mark.slow
 def test_a_closure_is_tuned_on_the_cluster_as_it_is_here(tmp_path, cluster, no_figures):
     def tune(name, top=0.3, **options):
         return blindtune.tune(

@@ -102,6 +102,7 @@ def test_another_embedder_or_layout_is_refused_by_name(study, monkeypatch):
         blindtune.resume(out)
 
 
+@pytest.mark.slow
 def test_a_large_table_keeps_the_judged_coordinates_and_places_the_rest(study):
     frame, classes = blobs(900)
     frame.loc[5] = np.nan

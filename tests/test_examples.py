@@ -9,6 +9,7 @@ EXAMPLES = dict(re.findall(r"^## (.*?)\n.*?^```python\n(.*?)^```", PAGE, re.DOTA
 
 
 @pytest.mark.parametrize("title", EXAMPLES)
+@pytest.mark.slow
 def test_an_example_finds_its_groups(title, tmp_path, monkeypatch, inline, no_figures):
     monkeypatch.chdir(tmp_path)
     exec(EXAMPLES[title], names := {})

@@ -137,6 +137,7 @@ def test_near_repeats_make_no_islands(study):
     assert adjusted_rand_score(done.labels()["cluster"], np.repeat(classes, 8)) == 1
 
 
+@pytest.mark.slow
 def test_densmap_keeps_a_tight_group_tight(study):
     frame, classes = blobs(200, groups=2)
     frame[classes == 0] *= 0.05

@@ -15,6 +15,7 @@ from blindtune.reporting.importances import importances
 pytestmark = pytest.mark.usefixtures("inline", "no_figures")
 
 
+@pytest.mark.slow
 def test_the_example_recovers_the_planted_outliers_better_than_its_base_config(tmp_path):
     write_starter("pipeline", tmp_path)
     planted = {row["mjd"] for row in read_csv(tmp_path / "planted.csv") if row["kind"] == "outlier"}

@@ -126,6 +126,7 @@ HOLDS = """
 
 
 @pytest.mark.parametrize("error", ["ENOSYS", "ENOLCK"])
+@pytest.mark.slow
 def test_without_flock_two_runs_exclude_each_other_and_a_killed_one_does_not(tmp_path, error):
     """A second run is turned away under the usual lease. The lease that has to run out is a short one."""
     (tmp_path / "hold").touch()

@@ -69,6 +69,7 @@ def test_flag_agreement_counts_only_the_rows_that_a_fold_has():
 
 
 @pytest.mark.parametrize("pulsar", ["J1911+1347", "J1713+0747"])
+@pytest.mark.slow
 def test_real_tim_trees_are_read_as_tempo2_does_and_each_toa_is_held_out_once(shared, tmp_path, pulsar):
     def toas(folder):
         return TimTree([folder / pulsar / f"{pulsar}_all.tim"]).toas

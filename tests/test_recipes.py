@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 import slurm
 from helpers import pipeline, read_json, wait_for
 
@@ -21,6 +22,7 @@ def recipe(page, word, changes):
     return block
 
 
+@pytest.mark.slow
 def test_the_slurm_job_requeues_while_it_gains_and_keeps_its_log(tmp_path):
     """The first trial is quick, and the second never ends."""
     pipeline(tmp_path, "time.sleep(0 if x == 0.5 else 600); report(m=x)", n_trials=2)
@@ -33,6 +35,7 @@ def test_the_slurm_job_requeues_while_it_gains_and_keeps_its_log(tmp_path):
     assert read_json(tmp_path / "results/survey/summary.json")["n_trials"] == 1
 
 
+@pytest.mark.slow
 def test_the_jobqueue_recipe_searches_and_replaces_workers_whose_time_is_up(tmp_path):
     """The later trials wait for a second job. Trials, and those in flight, shrink by the same factor."""
     body = "while 'trial_0009' in str(out) and not os.path.exists('jobs/2.sh'): time.sleep(0.05)\nreport(m=x)"

@@ -121,6 +121,7 @@ def test_a_kill_leaves_the_old_state_or_the_new(tmp_path, inline):
     assert done.revise(merge=[1, 2]).summary["n_groups"] == 3
 
 
+@pytest.mark.slow
 def test_cells_are_split_by_genes_that_are_chosen_anew(study, tmp_path):
     def cells(seed):
         rates = np.ones((320, 600))

@@ -58,6 +58,7 @@ def test_hints_join_and_name_islands_and_leave_the_other_classes_apart(study, tm
     assert done.record.findings["hints"]["agreement"] == pytest.approx(11 / 12, abs=0.1)
 
 
+@pytest.mark.slow
 def test_hints_can_be_added_and_changed_from_the_command_line(study, tmp_path):
     path, out = tmp_path / "t.csv", tmp_path / "out"
     table = FRAME.assign(name=[f"-r{row}" for row in range(200)], gate=hinted("abcde"))

@@ -243,6 +243,7 @@ STOCK_ANSWERS = {
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.slow
 def test_three_topics_give_three_groups_in_any_language_and_stock_answers_a_fourth(language, folder, default_study):
     (texts, topics), stock = sentences(language, 240), STOCK_ANSWERS[language] * 20
     done = default_study(texts + stock)

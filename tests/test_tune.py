@@ -51,6 +51,7 @@ def test_a_closure_is_tuned_within_its_budget_to_the_same_bytes_under_any_jobs(t
         tune(noisy_loss(4, calls), out=study.path)
 
 
+@pytest.mark.slow
 def test_a_killed_script_goes_on_where_it_was(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, random, sys, time, blindtune\n"
