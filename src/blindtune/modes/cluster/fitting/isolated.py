@@ -102,7 +102,7 @@ def _closed_sets(neighbors: np.ndarray) -> list[np.ndarray]:
 def _has_moat(points: np.ndarray, matrix: np.ndarray, preparation: Any) -> bool:
     """The farthest rows of one cloud are also each other's neighbours, but the cloud's other rows lie right beside."""
     centre = points.mean(axis=0)
-    radius = np.linalg.norm(points - centre, axis=1).max()
+    radius = np.quantile(np.linalg.norm(points - centre, axis=1), 0.99, method="higher")  # the largest grows with a set
     away = np.concatenate([np.linalg.norm(block - centre, axis=1) for block in prepared_blocks(preparation, matrix)])
     inside = np.sum(away <= radius)
     return bool(np.sum(away <= MOAT * radius) <= 1.1 * inside and 2 * inside < len(matrix))
