@@ -125,5 +125,6 @@ class TestAStudyOfAnEarlierFormat:
             # One that today's method can replay gets today's pages and pictures.
             is_replayed = mode == "embedding" and Path(mode, "figure_progress.svg").exists()
             kept = [name for name in whole if not (is_replayed and name.startswith(("report", "figure", "map.html")))]
-            assert [name for name in kept if content(name, results(mode)) != content(name, whole)] == []
+            mended = results(mode)
+            assert [name for name in kept if content(name, mended) != content(name, whole)] == []
         assert not Path(f"{mode}.old1").exists() and not Path("calls").exists()
