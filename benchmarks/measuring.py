@@ -64,7 +64,7 @@ def quick_study(source, out, **options):
     with (
         mock.patch("blindtune.api.execution.LocalWorkers", lambda _, supplies, *__: InlineWorkers(supplies.context)),
         mock.patch("blindtune.api.execution.Template.start"),
-        mock.patch("blindtune.reporting.publishing.render", return_value=Rendered(b"", b"")),
+        mock.patch("blindtune.reporting.painting.render", return_value=Rendered(b"", b"")),
         mock.patch("blindtune.modes.cluster.outputs.map_page", return_value=""),
     ):
         return blindtune.run(source, out, **options)

@@ -30,7 +30,7 @@ def inline(monkeypatch):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: Rendered(b"", b""))
+    monkeypatch.setattr("blindtune.reporting.painting.render", lambda picture: Rendered(b"", b""))
 
 
 @pytest.fixture

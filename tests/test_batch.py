@@ -135,9 +135,10 @@ def test_another_target_of_numba_counts_as_not_compiled(tmp_path, name):
     assert (said(marked), said(asked), said(asked, **{name: "other"})) == ("", "True", "False")
 
 
-def test_the_head_start_on_compiling_runs_with_this_umap():
+def test_the_helper_in_compiling_runs_with_this_umap():
     # A study ignores its failure, which would only make every first run slower.
-    done = subprocess.run([sys.executable, "-m", "blindtune.models.head_start"], capture_output=True, text=True)
+    command = [sys.executable, "-m", "blindtune.models.warm_up", "1500", "{}", "helper"]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
 

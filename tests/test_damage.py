@@ -103,7 +103,7 @@ def test_a_revisable_key_concludes_again_and_keeps_the_search(tmp_path, inline, 
 @pytest.mark.parametrize("mode", ["cluster", "embedding", "pipeline"])
 class TestAStudyOfAnEarlierFormat:
     def test_report_writes_only_what_is_damaged(self, mode, monkeypatch):
-        monkeypatch.setattr("blindtune.reporting.publishing.render", lambda picture: Rendered(b"drawn", b""))
+        monkeypatch.setattr("blindtune.reporting.painting.render", lambda picture: Rendered(b"drawn", b""))
         whole, record = results(mode), Path(mode, "_state/study.json").read_bytes()
         blindtune.open_study(mode).write_report()
         assert results(mode) == whole and Path(mode, "_state/study.json").read_bytes() == record

@@ -159,7 +159,8 @@ class Outcome:
     """Joins best_trial.json."""
     tables: Mapping[str, "pa.Table"] = field(default_factory=dict)
     values: Mapping[str, Value] = field(default_factory=dict)
-    texts: Mapping[str, str] = field(default_factory=dict)
+    texts: Mapping[str, str | Callable[[], str]] = field(default_factory=dict)
+    """One that takes long comes as a function, and is made while the figures are drawn."""
     revisions: Revisions = field(default_factory=Revisions)
     """Those that the results obey."""
 

@@ -4,7 +4,7 @@ import errno
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from blindtune.api.continuing import failure, is_extended, taken_up, why_no_more, without_loss
@@ -17,15 +17,13 @@ from blindtune.contracts import Progress, Workers
 from blindtune.engine.study import Engine
 from blindtune.engine.thread import run_interruptibly
 from blindtune.errors import InputError, StudyFailed, TryAgain
-from blindtune.reporting.document import Picture
-from blindtune.reporting.drawing import Rendered
+from blindtune.reporting.painting import alone, helped_by
 from blindtune.reporting.publishing import (
     SLOW_IMPORTS,
     keep_edits,
     publish_final,
     publish_partial,
     publish_start,
-    render_in_worker,
 )
 from blindtune.store.folder import StudyFolder
 from blindtune.store.record import Record
@@ -120,9 +118,6 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
             with suppress(OSError, TryAgain):
                 publish_partial(folder, engine.snapshot(reason), wait=True)
 
-        def draw_in_a_worker(pictures: list[Picture]) -> Callable[[], list[Rendered]]:
-            return workers.submit(render_in_worker, pictures).result
-
         seconds = None if controls.deadline is None else controls.deadline - time.monotonic()
         try:
             with _logging_to(folder):
@@ -134,7 +129,8 @@ def _run(plan: Plan, controls: Controls, stored: Record | None, template: Templa
                     keep_edits(folder, start, controls.progress.say)
                 # Another machine may have other fonts.
                 can_draw = workers.capacity > 1 and not controls.scheduler
-                return publish_final(folder, record, outcome, draw_in_a_worker if can_draw else None)
+                with helped_by(workers) if can_draw else nullcontext(alone) as painter:
+                    return publish_final(folder, record, outcome, painter)
         except TimeoutError:
             leave_partial("max_time")
             raise TryAgain(f"The time ran out. Continue with: blindtune resume {folder.path}") from None

@@ -4,7 +4,7 @@ import numpy as np
 
 from blindtune.features.extract import Features
 from blindtune.features.spec import UNSCALED_METRICS, Data
-from blindtune.models.preprocess import COMPONENTS, PARTS, peaked_columns, skewed_columns, usual_size
+from blindtune.models.preprocess import AXES, COMPONENTS, PARTS, peaked_columns, skewed_columns, usual_size
 
 ALL_SKEWED = 0.9
 """The share of skewed columns from which a table is taken for intensities."""
@@ -14,6 +14,8 @@ FEW = 8
 """Where at most one column in this many has several peaks, the others would drown it."""
 WIDE = 16
 """From this many columns, the leading components are another view of the rows."""
+MANY_ROWS = 2_000
+"""Among more rows, finding neighbours in all columns of a wide table costs more than reducing them first."""
 IDLE = 0.02
 """Flags and categories with less variance than this, all together, add nothing to standardised measures."""
 SCALINGS = {
@@ -32,9 +34,10 @@ STEPS = {
     "pieces": "keeping only the TF-IDF of pieces of words",
     "local": "whitened by the differences between near neighbours",
     "components": f"reduced to half as many principal components, {COMPONENTS} at most",
+    "axes": f"reduced to {AXES} principal components",
     "cosine": "with each row scaled to unit length, so that only its direction counts",
 }
-ENDINGS = ("", "+local", "+cosine", "+components", "+components+cosine", "+cosine+components")
+ENDINGS = ("", "+local", "+cosine", "+components", "+components+cosine", "+cosine+components", "+axes", "+cosine+axes")
 PREPARATIONS = [
     scaling + part + steps
     for part in ("", *(f"+{name}" for name in PARTS))
@@ -93,7 +96,12 @@ def suited_preparations(features: Features, data: Data, matrix: np.ndarray) -> l
         f"{plain}+measures{'+local' * (not data.scaling)}": alone,
         "asinh+measures+local": alone and free and skewed_columns(measures).any(),
     }
-    return [name for name, suits in wanted.items() if suits]
+    is_large = len(matrix) > MANY_ROWS and matrix.shape[1] > 2 * AXES
+    return [_reduced(name) if is_large else name for name, suits in wanted.items() if suits]
+
+
+def _reduced(name: str) -> str:
+    return name if {"local", "components"} & {*name.split("+")} else f"{name}+axes"
 
 
 def _are_intensities(measures: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ import platform
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -68,13 +68,13 @@ def _marker(*arguments: str) -> Path:
     )
 
 
-def _once(*arguments: str, beside: Sequence[str] = ("-c", "")) -> None:
+def _once(*arguments: str) -> None:
     """The first to come compiles, in a process of its own, so that every fit runs code loaded from the cache."""
     if not (marker := _marker(*arguments)).exists():
         with FileLock(marker.with_suffix(".lock")):
             if not marker.exists():
-                with subprocess.Popen([sys.executable, "-P", *beside]):
-                    subprocess.run([sys.executable, "-P", *arguments], check=True)
+                with subprocess.Popen([*(command := [sys.executable, "-P", *arguments]), "helper"]):
+                    subprocess.run(command, check=True)
                 marker.touch()
 
 
@@ -88,19 +88,27 @@ def is_compiled(rows: int, settings: Params) -> bool:
     return _marker(*_warm_up(rows, settings)).exists()
 
 
-@cache
-def import_umap() -> None:
+def use_cache_folder() -> None:
+    """Before numba is imported."""
     if cache_folder() != _umap_folder() / "__pycache__":
         os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
-    _once("-c", "import umap", beside=("-m", f"{__package__}.head_start"))
-    import umap  # noqa: F401
+
+
+@cache
+def import_umap() -> None:
+    use_cache_folder()
+    from blindtune.models.lazy_kernels import import_lazily
+
+    import_lazily("umap")
 
 
 def compile_defaults(say: Callable[[str], None]) -> Path:
-    """What cluster and embedding mode need by default, for tables of any size."""
+    """What cluster and embedding mode need by default, for tables of any size, and what reproduce.py imports."""
     for number, (init, rows) in enumerate(steps := list(product(("spectral", "auto"), SIZES.values())), 1):
         say(f"compiling: step {number} of {len(steps)}")
         compile_for(rows, {"init": init})
+    say("compiling: the rest of umap-learn")
+    subprocess.run([sys.executable, "-P", "-c", "import umap"], check=True)
     return cache_folder()
 
 

@@ -13,6 +13,8 @@ from blindtune.models.neighbors import nearest_others
 
 COMPONENTS = 20
 """Leading components keep what groups differ in, and drop the many small axes of noise."""
+AXES = 50
+"""Neighbours among these leading axes of a wide table are nearly those among all its columns, and far cheaper."""
 LOCAL_AXES = 40
 """The leading axes that are whitened. Later ones hold mostly noise, which whitening would blow up."""
 LOCAL_ROWS = 1_500
@@ -131,6 +133,10 @@ def leading_components(rows: np.ndarray) -> Any:
     return principal_axes(rows, min(COMPONENTS, rows.shape[1] // 2))
 
 
+def leading_axes(rows: np.ndarray) -> Any:
+    return principal_axes(rows, AXES)
+
+
 def local_whitening(rows: np.ndarray) -> Any:
     """Near neighbours mostly share a group, so their differences show the spread within groups. This evens it out."""
     from sklearn.decomposition import PCA
@@ -187,6 +193,7 @@ STEPS: dict[str, Callable[[np.ndarray], Any]] = {
     "peaks": peak_scaling,
     "cosine": unit_length,
     "components": leading_components,
+    "axes": leading_axes,
     "local": local_whitening,
 }
 """A scaling gives a transformer that is yet to be fitted, and a further step one that is fitted."""

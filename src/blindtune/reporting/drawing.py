@@ -25,6 +25,7 @@ STYLE = {
     "legend.frameon": False,
     "svg.fonttype": "none",  # text can be edited, and the viewer finds a font for any script
     "svg.hashsalt": "blindtune",  # or ids would be random
+    "text.hinting": "no_hinting",  # quicker, and the PNG's text is then as wide as the SVG's
     "text.parse_math": False,  # a user's $ stays a $
 }
 WIDTH = 9

@@ -11,10 +11,9 @@ from filelock import Timeout
 from blindtune.contracts import Outcome
 from blindtune.files import write_atomic
 from blindtune.reporting import document, report
-from blindtune.reporting.drawing import Rendered, render
+from blindtune.reporting.painting import Painter, alone, keeping_search_figures
 from blindtune.reporting.results import edits_text, result_files
-from blindtune.reporting.search_figures import SEARCH_FIGURES
-from blindtune.store.folder import RECORDS, StudyFolder
+from blindtune.store.folder import FIGURE_DATA, RECORDS, StudyFolder
 from blindtune.store.record import Record
 from blindtune.store.written import Written
 from blindtune.tables.writing import write_table
@@ -30,12 +29,6 @@ SLOW_IMPORTS = (
 """What the final report needs, for whoever has time to import it earlier."""
 Files = Mapping[str, str | bytes]
 Say = Callable[[str], None]
-Elsewhere = Callable[[list[document.Picture]], Callable[[], list[Rendered]]]
-"""Takes on the pictures of the search, and gives a way to collect them drawn."""
-
-
-def render_in_worker(context: object, pictures: list[document.Picture]) -> list[Rendered]:
-    return list(map(render, pictures))
 
 
 def publish_start(folder: StudyFolder, record: Record, stored: Record | None, say: Say) -> None:
@@ -52,18 +45,18 @@ def publish_partial(folder: StudyFolder, record: Record, *, wait: bool) -> None:
         _write_partial(folder, record)
 
 
-def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None, elsewhere: Elsewhere | None) -> Record:
+def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None, painter: Painter) -> Record:
     with folder.publishing():
-        tables, arrays = (outcome.tables, outcome.values) if outcome else ({}, {})
+        tables, arrays, texts = (outcome.tables, outcome.values, outcome.texts) if outcome else ({}, {}, {})
+        if FIGURE_DATA in arrays:
+            folder.save_value(FIGURE_DATA, arrays[FIGURE_DATA])
+        finish_report = _begin_report(folder, record, painter)
         for name, table in tables.items():
             write_table(folder.path / name, table)
-        for name, values in arrays.items():
-            folder.save_value(name, values)
-        files = {
-            **(outcome.texts if outcome else {}),
-            **_report_files(folder, record, elsewhere),
-            **result_files(record),
-        }
+        for name in arrays.keys() - {FIGURE_DATA}:
+            folder.save_value(name, arrays[name])
+        files: Files = {name: text() if callable(text) else text for name, text in texts.items()}
+        files = {**files, **result_files(record), **finish_report()}
         _write_all(folder, files)
         # The record goes last: once it says "complete", every file is there.
         record = replace(record, files={name: Written.of(folder.path / name) for name in (*tables, *arrays, *files)})
@@ -77,13 +70,8 @@ def publish_over(folder: StudyFolder, stored: Record, record: Record, outcome: O
     shutil.rmtree(staged.path, ignore_errors=True)
     staged.fits.folder.mkdir(parents=True)
     flawed = folder.flawed(stored)
-
-    def as_stored(pictures: list[document.Picture]) -> Callable[[], list[Rendered]]:
-        files = [(folder.path / picture.file, folder.path / picture.vector_file) for picture in pictures]
-        return lambda: [Rendered(png.read_bytes(), svg.read_bytes()) for png, svg in files]
-
     is_same_search = record.best_trial_id == stored.best_trial_id and not any(map(_is_report, flawed))
-    record = publish_final(staged, record, outcome, as_stored if is_same_search else None)
+    record = publish_final(staged, record, outcome, keeping_search_figures(folder.path) if is_same_search else alone)
     with folder.publishing():
         for name in flawed:
             folder.withdraw(name, stored.files[name], say)
@@ -139,26 +127,27 @@ def _replacements(folder: StudyFolder, record: Record, flawed: list[str]) -> Fil
     return {name: content for name, content in files.items() if name in (*flawed, *lacking)}
 
 
-def _drawn(pictures: list[document.Picture], elsewhere: Elsewhere | None) -> list[tuple[document.Picture, Rendered]]:
-    own = [picture for picture in pictures if picture.name not in SEARCH_FIGURES]
-    of_search = [picture for picture in pictures if picture.name in SEARCH_FIGURES]
-    if not elsewhere or len(own) < len(of_search):  # this process would only wait
-        return [(picture, render(picture)) for picture in own + of_search]
-    collect = elsewhere(of_search)
-    return list(zip(own + of_search, [*map(render, own), *collect()], strict=True))
-
-
-def _report_files(folder: StudyFolder, record: Record, elsewhere: Elsewhere | None = None) -> dict[str, str | bytes]:
+def _begin_report(folder: StudyFolder, record: Record, painter: Painter) -> Callable[[], dict[str, str | bytes]]:
     blocks = report.blocks(record, folder)
-    pictures = _drawn([block for block in blocks if isinstance(block, document.Picture)], elsewhere)
-    return {
-        **{picture.file: drawn.png for picture, drawn in pictures},
-        **{picture.vector_file: drawn.svg for picture, drawn in pictures},
-        "report.md": document.markdown(blocks, {picture.file: picture.file for picture, _ in pictures}),
-        "report.html": document.page(
-            record.study_name, blocks, {picture.file: drawn.svg for picture, drawn in pictures}
-        ),
-    }
+    pictures = [block for block in blocks if isinstance(block, document.Picture)]
+    finish_pictures = painter(pictures)
+
+    def finish() -> dict[str, str | bytes]:
+        drawn = list(zip(pictures, finish_pictures(), strict=True))
+        return {
+            **{picture.file: image.png for picture, image in drawn},
+            **{picture.vector_file: image.svg for picture, image in drawn},
+            "report.md": document.markdown(blocks, {picture.file: picture.file for picture in pictures}),
+            "report.html": document.page(
+                record.study_name, blocks, {picture.file: image.svg for picture, image in drawn}
+            ),
+        }
+
+    return finish
+
+
+def _report_files(folder: StudyFolder, record: Record) -> dict[str, str | bytes]:
+    return _begin_report(folder, record, alone)()
 
 
 def _write_partial(folder: StudyFolder, record: Record) -> None:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import pickle
 import signal
 import sys
 import traceback
@@ -13,6 +12,7 @@ from pkgutil import resolve_name
 
 from blindtune.errors import BlindtuneError, FitFailed
 from blindtune.workers.local import ONE_THREAD
+from blindtune.workers.messages import receive, send
 
 
 def prepare(parent: Connection) -> object:
@@ -53,16 +53,16 @@ def fork_workers(parent: Connection, context: object) -> None:
 
 def serve(connection: Connection, context: object) -> None:
     while True:
-        message = connection.recv_bytes()
+        message = receive(connection)
         try:
-            function, arguments = pickle.loads(message)
+            function, arguments = message.open()
             reply = function(context, *arguments)
         except (FitFailed, BlindtuneError, OSError) as error:
             reply = error
         except Exception as error:  # noqa: BLE001  (a library may reject a setting in any way)
             traceback.print_exc()
             reply = FitFailed(f"{type(error).__name__} in a fit; see blindtune.log", str(error))
-        connection.send(reply)
+        send(connection, reply)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from blindtune.errors import FitKilled
+from blindtune.workers.messages import LINE_BROKEN, receive, send
 from blindtune.workers.template import Supplies, Template
 
 Task = Callable[..., Any]
@@ -33,7 +34,7 @@ class Crew:
 
     def __init__(self, template: Template, supplies: Supplies, log: int) -> None:
         self._template, self._supplies, self._log = template, supplies, log
-        self._idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
+        self._idle = queue.LifoQueue[Connection]()  # tasks that follow each other meet what the last one has loaded
 
     def run(self, task: Task, arguments: tuple[Any, ...]) -> Any:
         """Perform a task, and try again if its process is killed from outside."""
@@ -52,13 +53,13 @@ class Crew:
     def _attempt(self, task: Task, arguments: tuple[Any, ...]) -> Any:
         worker = self._worker()
         try:
-            worker.send((task, arguments))
-            reply = worker.recv()
-        except (EOFError, OSError):
+            send(worker, (task, arguments))
+            reply = receive(worker)
+        except LINE_BROKEN:
             worker.close()
             return FitKilled(f"the worker was killed {ATTEMPTS} times, most likely for memory")
         self._idle.put(worker)
-        return reply
+        return reply.open()
 
     def _worker(self) -> Connection:
         with suppress(queue.Empty):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -99,7 +99,7 @@ class Results:
             },
             texts={
                 "reproduce.py": reproduce_script(self.data, self.answer, estimator),
-                "map.html": map_page(features, flat, self._legend(findings), self.study_name),
+                "map.html": partial(map_page, features, flat, self._legend(findings), self.study_name),
             }
             | ({"rules.sql": self._rules.sql} if self._rules and self._rules.sql else {})
             | ({"edits.toml": self._edits_text} if self.edits else {}),

@@ -16,7 +16,7 @@ from blindtune.features.encoder import Encoder
 from blindtune.maps.settings import UMAP_SETTINGS, pick
 from blindtune.model import Params
 from blindtune.models.clusterers import CLUSTERERS, LEIDEN_NEIGHBORS
-from blindtune.models.compiled import import_umap
+from blindtune.models.compiled import use_cache_folder
 from blindtune.models.hdbscan import scaled_sizes
 from blindtune.models.neighbors import nearest_others
 from blindtune.models.preprocess import fit_preparation
@@ -53,7 +53,7 @@ def winning_pipeline(folder: StudyFolder, record: Record, columns: Sequence[str]
     if "the clusterer" in record.fingerprint.inputs and "clusterer" not in settings:
         return Pipeline(steps)  # the user's own clusterer is no part of the study's folder
     if settings.get("reducer") != "none":
-        import_umap()
+        use_cache_folder()
         from umap.umap_ import UMAP
 
         arguments = umap_arguments({"metric": model.metric} | pick(settings, UMAP_SETTINGS))

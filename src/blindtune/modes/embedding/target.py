@@ -1,5 +1,6 @@
 """The embedding target: seeded repeats of one map, judged on three objectives."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -177,7 +178,7 @@ class EmbeddingTarget(MapTarget):
                 "map.csv": map_table(features.id_name, features.ids, features.origin, points),
                 IDS: pa.table(ids),
             },
-            texts={"map.html": map_page(features, points, title=title)},
+            texts={"map.html": partial(map_page, features, points, title=title)},
             values={
                 ROWS: rows,
                 FIGURE_DATA: drawn,

@@ -46,10 +46,10 @@ def observe(
 
     A batch correction blurs steps and piles without removing them, so they are sought in the `uncorrected` rows.
     """
+    recorded = np.asfortranarray(matrix if uncorrected is None else uncorrected)
     matrix, counts = matrix.astype(np.float64), counts // counts.min()
     name = without_false_peaks(preparation, matrix) + "+cosine" * (metric in ("cosine", "correlation"))
     prepare = fit_preparation(name, matrix[:: 1 + len(matrix) // MOST_FITTED], n_measures)
-    recorded = matrix if uncorrected is None else uncorrected
     columns = [_Column(values.astype(np.float64), counts) for values in recorded.T]
     by_chance = np.all([column.is_coarse for column in columns], axis=0)
     rows = np.repeat(np.arange(len(matrix)), np.where(by_chance, counts, 1))
@@ -93,11 +93,11 @@ def without_false_peaks(name: str, matrix: np.ndarray) -> str:
 class _Column:
     def __init__(self, values: np.ndarray, counts: np.ndarray) -> None:
         self._values = values
-        self._distinct, places = np.unique(values, return_inverse=True)
-        weights, has_few = np.bincount(places, counts), len(self._distinct) <= FEW_VALUES
+        self._distinct, weights = np.unique(np.repeat(values, counts), return_counts=True)
+        has_few = len(self._distinct) <= FEW_VALUES
         self._end = 0 if weights[0] >= weights[-1] else len(weights) - 1
-        has_pile = not has_few and weights[self._end] >= max(PILE * weights.sum(), 5 * np.median(weights))
-        self.pile = has_pile & (places == self._end)
+        has_pile = not has_few and PILE * weights.sum() <= weights[self._end] >= 5 * np.median(weights)
+        self.pile = has_pile & (values == self._distinct[self._end])
         self.is_flag, self.is_mostly_lowest = len(weights) <= 2, 2 * weights[0] > weights.sum()
         self.is_coarse = self.pile | has_few
         self.outward = np.ptp(values[~self.pile]) * (1 if self._end else -1)

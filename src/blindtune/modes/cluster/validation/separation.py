@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from blindtune.models.neighbors import nearest_others, neighbors_among
 from blindtune.modes.cluster.findings import Split, best_of_each_pair
 from blindtune.modes.cluster.fitting.noise import fill_noise
 from blindtune.modes.cluster.validation.observations import Observations
-from blindtune.modes.cluster.validation.unfolding import unfolded_p_value
+from blindtune.modes.cluster.validation.unfolding import Unfolding
 from blindtune.modes.cluster.validation.valley import Labelled, Valley, held_out_valley
 
 PARTITIONS = 7
@@ -68,7 +67,8 @@ def separate(
         sides = [(Labelled(drawn, labels), Labelled(tested, vote(labels[voters]))) for labels in groups]
         for found, (depth, first, second, _) in zip(valleys, pairs, strict=True):
             found.append(held_out_valley(*sides[depth], (first, second), observed.steps, rng))
-    return [_split(pair, found, graph, levels[pair[0]], rng) for pair, found in zip(pairs, valleys, strict=True)]
+    unfolding = Unfolding(graph, rng)
+    return [_split(pair, found, unfolding, levels[pair[0]]) for pair, found in zip(pairs, valleys, strict=True)]
 
 
 def corrected(splits: Sequence[Split]) -> list[Split]:
@@ -141,14 +141,12 @@ def _partitions(
         yield drawing, np.append(searched[others], free)
 
 
-def _split(
-    pair: tuple[int, int, int, float], valleys: list[Valley], graph: Any, labels: np.ndarray, rng: np.random.Generator
-) -> Split:
+def _split(pair: tuple[int, int, int, float], valleys: list[Valley], unfolding: Unfolding, labels: np.ndarray) -> Split:
     depth, first, second, closeness = pair
     median = sorted(valleys, key=lambda valley: valley.p_value)[len(valleys) // 2]
     p_raw = min(1.0, min(len(valleys), 2) * median.p_value)
     if p_raw < 1:
-        p_raw = max(p_raw, unfolded_p_value(graph, labels, (first, second), rng))
+        p_raw = max(p_raw, unfolding.p_value(labels, (first, second)))
     edges = np.histogram_bin_edges(np.append(median.first, median.second), BINS)
     return Split(
         level=depth + 1,

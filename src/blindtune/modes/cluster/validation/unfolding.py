@@ -15,51 +15,60 @@ SEAM, SHEET_SEAM = 0.7, 0.35
 """A border with this share of the links that cross a group's middle is no valley. Across a sheet, chance thins more."""
 
 
-def unfolded_p_value(graph: Any, labels: np.ndarray, pair: tuple[int, int], rng: np.random.Generator) -> float:
-    """The larger p-value of the dip along two unfolded lines, with any other groups' rows that lie between the two.
+class Unfolding:
+    """The `graph` has a row of distances for each point, to the same number of neighbours."""
 
-    On one line a row's place is the difference of its squared distances from the groups' middles. That folds back on a
-    ring, so on the other it is the distance from the other group, less one step between neighbours.
+    def __init__(self, graph: Any, rng: np.random.Generator) -> None:
+        from scipy.sparse.csgraph import connected_components
 
-    It is 1 if the border cuts nearly as many links between neighbours as a cut through the middle of a group does.
-    Groups whose main parts no path joins need no guard.
-    """
-    from scipy.sparse.csgraph import connected_components
+        self._graph, self._both_ways, self._rng = graph, graph.maximum(graph.T).astype(np.float64), rng
+        self._islands = connected_components(self._both_ways)[1]
+        self._middles: dict[bytes, np.ndarray] = {}
 
-    islands = connected_components(graph, directed=False)[1]
-    home, other_home = (np.bincount(islands[labels == group]).argmax() for group in pair)
-    if home != other_home:
-        return 0.0
-    first, second = (np.flatnonzero((labels == group) & (islands == home)) for group in pair)
-    spacings = np.sort(graph.data.reshape(len(labels), -1)[np.append(first, second)])
-    by_middles = _squares_from_middle(graph, first, rng) - _squares_from_middle(graph, second, rng)
+    def p_value(self, labels: np.ndarray, pair: tuple[int, int]) -> float:
+        """The larger p-value of the dip along two unfolded lines, with any other groups' rows between the two.
 
-    halves = (np.array_split(rows[np.argsort(by_middles[rows], kind="stable")], 2) for rows in (first, second))
-    seam = SHEET_SEAM if local_dimensions(spacings) < 3 else SEAM
-    if _links(graph, first, second) > seam * min(_links(graph, *parts) for parts in halves):
-        return 1.0
+        On one line a row's place is the difference of its squared distances from the groups' middles. That folds back
+        on a ring, so on the other it is the distance from the other group, less one step between neighbours.
 
-    from_first, from_second = (_distances(graph, rows, min_only=True) for rows in (first, second))
-    offsets = from_first - from_second
-    by_borders = offsets - np.sign(offsets) * np.median(spacings[:, NEAREST])
-    between = (islands == home) & (labels >= 0) & (np.maximum(from_first, from_second) < from_first[second].min())
-    return max(
-        dip_test(np.concatenate([*balanced(line[first], line[second]), line[between]]))[1]
-        for line in (by_middles, by_borders)
-    )
+        It is 1 if the border cuts nearly as many links between neighbours as a cut through the middle of a group does.
+        Groups whose main parts no path joins need no guard.
+        """
+        home, other_home = (np.bincount(self._islands[labels == group]).argmax() for group in pair)
+        if home != other_home:
+            return 0.0
+        at_home = self._islands == home
+        first, second = (np.flatnonzero((labels == group) & at_home) for group in pair)
+        spacings = np.sort(self._graph.data.reshape(len(labels), -1)[np.append(first, second)])
+        by_middles = self._squares_from_middle(first) - self._squares_from_middle(second)
 
+        halves = (np.array_split(rows[np.argsort(by_middles[rows], kind="stable")], 2) for rows in (first, second))
+        seam = SHEET_SEAM if local_dimensions(spacings) < 3 else SEAM
+        if self._links(first, second) > seam * min(self._links(*parts) for parts in halves):
+            return 1.0
 
-def _distances(graph: Any, sources: np.ndarray, min_only: bool = False) -> np.ndarray:
-    from scipy.sparse.csgraph import dijkstra
+        from_first, from_second = (self._distances(rows, min_only=True) for rows in (first, second))
+        offsets = from_first - from_second
+        by_borders = offsets - np.sign(offsets) * np.median(spacings[:, NEAREST])
+        between = at_home & (labels >= 0) & (np.maximum(from_first, from_second) < from_first[second].min())
+        return max(
+            dip_test(np.concatenate([*balanced(line[first], line[second]), line[between]]))[1]
+            for line in (by_middles, by_borders)
+        )
 
-    return np.nan_to_num(dijkstra(graph, False, sources, min_only=min_only), posinf=0)
+    def _distances(self, sources: np.ndarray, min_only: bool = False) -> np.ndarray:
+        from scipy.sparse.csgraph import dijkstra
 
+        return np.nan_to_num(dijkstra(self._both_ways, indices=sources, min_only=min_only), posinf=0)
 
-def _squares_from_middle(graph: Any, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    remoteness = np.mean(_distances(graph, rng.choice(rows, LANDMARKS))[:, rows] ** 2, axis=0)
-    return np.mean(_distances(graph, rows[np.argsort(remoteness, kind="stable")[:LANDMARKS]]) ** 2, axis=0)
+    def _squares_from_middle(self, rows: np.ndarray) -> np.ndarray:
+        """A group is in several pairs, and often at several levels."""
+        if (key := rows.tobytes()) not in self._middles:
+            remoteness = np.mean(self._distances(self._rng.choice(rows, LANDMARKS))[:, rows] ** 2, axis=0)
+            middle = rows[np.argsort(remoteness, kind="stable")[:LANDMARKS]]
+            self._middles[key] = np.mean(self._distances(middle) ** 2, axis=0)
+        return self._middles[key]
 
-
-def _links(graph: Any, rows: np.ndarray, others: np.ndarray) -> int:
-    """Sparse rows point into a dense group across any valley, so the fewer of the two directions count."""
-    return min(graph[rows][:, others].nnz, graph[others][:, rows].nnz)
+    def _links(self, rows: np.ndarray, others: np.ndarray) -> int:
+        """Sparse rows point into a dense group across any valley, so the fewer of the two directions count."""
+        return min(self._graph[rows][:, others].nnz, self._graph[others][:, rows].nnz)

@@ -109,10 +109,13 @@ def balanced(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _discriminant(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Fisher's direction from the first group to the second, with the covariance shrunk as by Ledoit and Wolf."""
-    from sklearn.covariance import ledoit_wolf_shrinkage, shrunk_covariance
+    from sklearn import config_context
+    from sklearn.covariance import ledoit_wolf_shrinkage
 
     within = np.vstack([first - first.mean(axis=0), second - second.mean(axis=0)])
-    shrinkage = np.clip(ledoit_wolf_shrinkage(within, assume_centered=True), 1e-3, 1)
-    covariance = shrunk_covariance(within.T @ within / len(within), shrinkage) + 1e-12 * np.eye(within.shape[1])
+    with config_context(assume_finite=True, skip_parameter_validation=True):  # the checks cost more than the rest
+        shrinkage = np.clip(ledoit_wolf_shrinkage(within, assume_centered=True), 1e-3, 1)
+    ridge = (shrinkage * np.mean(within**2) + 1e-12) * np.eye(within.shape[1])
+    covariance = (1 - shrinkage) * within.T @ within / len(within) + ridge
     line = np.linalg.solve(covariance, second.mean(axis=0) - first.mean(axis=0))
     return line / (np.linalg.norm(line) + 1e-300)
