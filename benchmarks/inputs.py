@@ -30,8 +30,8 @@ def mixed(folder, rows):
     return [folder / "table.csv"]
 
 
-def vectors(folder, rows):
-    pd.DataFrame({"vector": list(synthetic.planted(rows, 384)[0])}).to_parquet(folder / "table.parquet")
+def vectors(columns, folder, rows):
+    pd.DataFrame({"vector": list(synthetic.planted(rows, columns)[0])}).to_parquet(folder / "table.parquet")
     return [folder / "table.parquet"]
 
 
@@ -73,7 +73,7 @@ KINDS = {
     "narrow": partial(numbers, 6),
     "wide": partial(numbers, 300),
     "mixed": mixed,
-    "vectors": vectors,
+    "vectors": partial(vectors, 384),
     "counts": partial(counts, 2_000),
     "atlas": partial(counts, 20_000),
     "texts": texts,

@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import inputs
 import measuring
 import numpy as np
-import pandas as pd
 import synthetic
 from measuring import print_header, print_row
 
@@ -20,12 +20,8 @@ LONG_VECTOR = 100
 
 def measure(rows, columns, work):
     """Many columns are saved as one column of vectors, as embeddings are."""
-    (matrix, classes), table = synthetic.planted(rows, columns), work / "planted.parquet"
-    if columns > LONG_VECTOR:
-        pd.DataFrame({"vector": list(matrix)}).to_parquet(table)
-    else:
-        measuring.save(table, matrix)
-    del matrix
+    (table,) = (inputs.vectors if columns > LONG_VECTOR else inputs.numbers)(columns, work, rows)
+    classes = synthetic.planted(rows, columns)[1]
     cost, found = measuring.run_study(table, work / "study", "--jobs", 2), measuring.levels(work / "study")[0]
     released = measuring.run_study(table, work / "released", "--jobs", 2, env=measuring.released(work))
     peer = measuring.watched(sys.executable, "-c", EVOC, table, work / "evoc.npy")

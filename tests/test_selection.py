@@ -9,6 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
+from blindtune.features.extract import extract_features
+from blindtune.features.opening import open_table
+from blindtune.features.spec import Data
+from blindtune.maps.preparations import PREPARATIONS, suited_preparations
 from blindtune.metrics.groups import adjusted_rands, by_size
 from blindtune.models import neighbors
 from blindtune.models.clusterers import leiden_groups, ward_groups
@@ -16,7 +20,7 @@ from blindtune.models.preprocess import fit_preparation
 from blindtune.modes.cluster import hints as steering
 from blindtune.modes.cluster.fitting.isolated import isolated_groups
 from blindtune.modes.cluster.hierarchy import Tree, nest
-from blindtune.modes.cluster.selection import Pool, References, finalists, leaders_merits, steadiest
+from blindtune.modes.cluster.selection import Pool, References, finalists, is_settled, leaders_merits, steadiest
 from blindtune.modes.cluster.validation.stability import stability
 
 ROWS = np.arange(120)
@@ -65,7 +69,12 @@ def test_a_small_group_is_not_lost_because_most_settings_are_too_coarse_for_it()
 
 
 def test_of_equal_finalists_the_steady_one_wins_and_of_those_the_middle_one():
-    assert steadiest(np.array([1, 1, 1, 1, 0.9]), np.array([0.5, 1, 1, 1, 1])) == 2
+    assert steadiest(dict(enumerate([1, 1, 1, 1, 0.9])), dict(enumerate([0.5, 1, 1, 1, 1]))) == 2
+
+
+def test_further_finalists_are_fitted_only_while_they_could_win():
+    assert is_settled({0: 1, 1: 1}, {0: 0.995}) and is_settled({0: 1, 1: 0.8}, {0: 0.7})
+    assert not is_settled({0: 1, 1: 1}, {0: 0.95}) and not is_settled({0: 1, 1: 0.9}, {0: 0.7})
 
 
 @pytest.mark.parametrize(
@@ -195,3 +204,21 @@ def test_approximate_neighbours_are_nearly_the_exact_ones(monkeypatch):
     monkeypatch.setattr(neighbors, "EXACT_UP_TO", 100)
     near, distances = neighbors.neighbors_within(rows, 15)
     assert np.mean([len({*a} & {*b}) for a, b in zip(exact, near, strict=True)]) > 14 and distances.min() > 0
+
+
+@pytest.mark.parametrize("preparation", ["none+axes", "none+local", "none+components+cosine"])
+def test_the_core_of_a_group_in_many_columns_is_not_isolated(preparation):
+    # Rows outside the sample spread less along axes that were fitted on it, so they all lie within the core's radius.
+    (matrix, classes), sampled = synthetic.planted(8_000, 200), np.arange(1_000)
+    fitted = fit_preparation(preparation, matrix[sampled], 200)
+    assert isolated_groups(matrix, np.ones(len(matrix), int), sampled, classes[sampled], fitted, "euclidean") == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "is_reduced"), [(2_500, 150, True), (1_500, 150, False), (2_500, 80, False)]
+)
+def test_only_a_large_and_wide_table_is_reduced_in_every_preparation(rows, columns, is_reduced):
+    features = extract_features(open_table(synthetic.planted(rows, columns)[0], Data()), Data())
+    names = suited_preparations(features, Data(), features.matrix)
+    widths = [fit_preparation(name, features.matrix, columns).transform(features.matrix).shape[1] for name in names]
+    assert {*names} <= {*PREPARATIONS} and max(widths) == (50 if is_reduced else columns)

@@ -148,7 +148,10 @@ class Session(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    """The end of a study. `tables`, `values` and `texts` become files, under their paths in the study folder."""
+    """The end of a study. `tables`, `values` and `texts` become files, under their paths in the study folder.
+
+    One that takes long to make, and that no figure needs, comes as a function. It is made while the figures are drawn.
+    """
 
     best_trial_id: int
     findings: Value
@@ -157,10 +160,9 @@ class Outcome:
     """Joins summary.json."""
     winner: Json = field(default_factory=dict)
     """Joins best_trial.json."""
-    tables: Mapping[str, "pa.Table"] = field(default_factory=dict)
-    values: Mapping[str, Value] = field(default_factory=dict)
+    tables: Mapping[str, "pa.Table | Callable[[], pa.Table]"] = field(default_factory=dict)
+    values: Mapping[str, Value | Callable[[], Value]] = field(default_factory=dict)
     texts: Mapping[str, str | Callable[[], str]] = field(default_factory=dict)
-    """One that takes long comes as a function, and is made while the figures are drawn."""
     revisions: Revisions = field(default_factory=Revisions)
     """Those that the results obey."""
 

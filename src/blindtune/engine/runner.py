@@ -34,7 +34,8 @@ class Runner:
         self.failed: set[str] = set()
         self._fits: set[str] = set()
         self._pace_from: tuple[float, int] | None = None
-        self.has_new_results = False
+        self.n_new = 0
+        """The results that workers have given in this run."""
 
     def key(self, task: Task, *arguments: Any) -> str:
         return task_key(task, arguments)
@@ -68,7 +69,7 @@ class Runner:
             result = Failure.model_validate({"_failed": (failure.reason, failure.detail), "retries": self._retries})
         stored = self._store.put(key, result)
         del self._running[key]
-        self.has_new_results = True
+        self.n_new += 1
         # The clock starts at the first result, which leaves out the workers' start-up.
         self._pace_from = self._pace_from or (time.monotonic(), self.fits_done)
         return stored
@@ -76,6 +77,10 @@ class Runner:
     @property
     def fits_done(self) -> int:
         return len(self._fits)
+
+    @property
+    def n_running(self) -> int:
+        return len(self._running)
 
     def seconds_per_fit(self) -> float | None:
         if self._pace_from is None or self.fits_done < self._pace_from[1] + 2:

@@ -51,19 +51,20 @@ class Engine:
     ) -> tuple[Record, Outcome | None]:
         """The finished record, and the outcome if a trial is usable. `publish` gets partial records.
 
-        The modules that are `wanted_later` are imported while there is nothing to do but wait for the workers. That
+        The modules that are `wanted_later` are imported while the workers start, or leave a core free. That
         happens in the loop's own thread, as two threads that import the same packages can break each other.
         """
-        imports, fits_done = map(import_module, wanted_later), 0
+        imports, n_new = map(import_module, wanted_later), 0
         work = asyncio.create_task(self._work())
         published, cost = time.monotonic(), 0.0
         while (await asyncio.wait([work], timeout=TICK_SECONDS))[1]:
             self._show_status()
-            if fits_done == self.fits.fits_done:
+            has_free_core = not self.fits.n_new or self.fits.n_running < self._workers.capacity
+            if has_free_core and n_new == self.fits.n_new:
                 next(imports, None)
-            fits_done = self.fits.fits_done
+            n_new = self.fits.n_new
             # While only stored fits are replayed, the files already show at least as much.
-            if self.fits.has_new_results and time.monotonic() - published > max(PUBLISH_SECONDS, 20 * cost):
+            if n_new and time.monotonic() - published > max(PUBLISH_SECONDS, 20 * cost):
                 started = time.monotonic()
                 publish(self.snapshot("running"))
                 published = time.monotonic()

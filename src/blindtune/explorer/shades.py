@@ -112,8 +112,9 @@ def _genes(counts: Counts, rows: np.ndarray, genes: Sequence[str]) -> Iterator[O
 
 
 def _column(features: Features, title: str, column: Column, rows: np.ndarray) -> Offer:
-    if column.kind == "vector":
-        return ramp_shade(title, "column", features.matrix[features.origin[rows], features.names.index(title)])
+    if column.kind == "vector":  # one coordinate of a vector is worth a colour, but not the room for its digits
+        values = features.matrix[:, features.names.index(title)][features.origin[rows]]
+        return Offer(ramp_shade(title, "column", values).shade)
     cells = features.table.columns[column.name].take(rows)
     if column.kind in ("category", "flag"):
         return Offer(class_shade(title, "column", cell_texts(cells)))

@@ -57,10 +57,12 @@ class Column(Value):
         else:
             values = without(cells, self.missing)[:, None]
             values = unwrapped(values, self.cut, self.period) if self.period else values
-        values = (values - self.offset) / self.unit
+        values = values - float(self.offset)  # the only copy, since a column of vectors can be large
+        values /= self.unit
         if self.fill:
             values = np.where(np.isnan(values), self.fill, values)
-        return values.clip(-LARGEST_VALUE, LARGEST_VALUE).astype(np.float32) + 0.0  # no -0.0
+        values = values.clip(-LARGEST_VALUE, LARGEST_VALUE, out=values).astype(np.float32, copy=False)
+        return np.add(values, 0.0, out=values)  # no -0.0
 
     def cells_in(self, numbers: Numbers) -> Any:
         """Its cells in a table of new rows, as `encode` takes them."""

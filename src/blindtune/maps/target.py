@@ -1,5 +1,6 @@
 """The part of a target that reads a table and prepares a space of UMAP settings."""
 
+import math
 from importlib.metadata import version
 
 import numpy as np
@@ -32,7 +33,7 @@ from blindtune.store.record import Record
 from blindtune.workers.local import ONE_THREAD
 
 LIBRARIES = ("umap-learn", "pynndescent", "hdbscan", "numba", "llvmlite", "numpy", "scipy", "scikit-learn", "optuna")
-BLOCK_CELLS = 2_000_000
+BLOCK_ROWS, BLOCK_CELLS = 20_000, 5_000_000
 
 
 class MapTarget(Target):
@@ -110,4 +111,4 @@ class MapTarget(Target):
 
 def blocks(rows: np.ndarray, matrix: np.ndarray) -> list[np.ndarray]:
     """Rows of the matrix, in parts that are each worth a task."""
-    return np.array_split(rows, -(-len(rows) * max(matrix.shape[1], 100) // BLOCK_CELLS))
+    return np.array_split(rows, math.ceil(len(rows) / min(BLOCK_ROWS, BLOCK_CELLS / matrix.shape[1])))

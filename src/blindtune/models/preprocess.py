@@ -154,7 +154,7 @@ def local_whitening(rows: np.ndarray) -> Any:
 def principal_axes(rows: np.ndarray, most: int) -> Any:
     from sklearn.decomposition import PCA
 
-    solver = "randomized" if rows.shape[1] > 200 else "covariance_eigh"
+    solver = "randomized" if rows.shape[1] > max(200, len(rows) / 10) else "covariance_eigh"
     return PCA(max(min(most, *rows.shape), min(2, rows.shape[1])), svd_solver=solver, random_state=0).fit(rows)
 
 

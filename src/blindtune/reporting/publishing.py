@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import Timeout
 
@@ -27,6 +27,7 @@ SLOW_IMPORTS = (
     "sklearn.tree",
 )
 """What the final report needs, for whoever has time to import it earlier."""
+T = TypeVar("T")
 Files = Mapping[str, str | bytes]
 Say = Callable[[str], None]
 
@@ -49,19 +50,22 @@ def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None, 
     with folder.publishing():
         tables, arrays, texts = (outcome.tables, outcome.values, outcome.texts) if outcome else ({}, {}, {})
         if FIGURE_DATA in arrays:
-            folder.save_value(FIGURE_DATA, arrays[FIGURE_DATA])
+            folder.save_value(FIGURE_DATA, _made(arrays[FIGURE_DATA]))
         finish_report = _begin_report(folder, record, painter)
         for name, table in tables.items():
-            write_table(folder.path / name, table)
+            write_table(folder.path / name, _made(table))
         for name in arrays.keys() - {FIGURE_DATA}:
-            folder.save_value(name, arrays[name])
-        files: Files = {name: text() if callable(text) else text for name, text in texts.items()}
-        files = {**files, **result_files(record), **finish_report()}
+            folder.save_value(name, _made(arrays[name]))
+        files = {name: _made(text) for name, text in texts.items()} | result_files(record) | finish_report()
         _write_all(folder, files)
         # The record goes last: once it says "complete", every file is there.
         record = replace(record, files={name: Written.of(folder.path / name) for name in (*tables, *arrays, *files)})
         folder.save(record)
     return record
+
+
+def _made(content: T | Callable[[], T]) -> T:
+    return content() if callable(content) else content
 
 
 def publish_over(folder: StudyFolder, stored: Record, record: Record, outcome: Outcome | None, say: Say) -> Record:

@@ -1,5 +1,6 @@
 """From the winner to the model: its levels, its isolated groups, and a person's edits."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -140,15 +141,17 @@ class Answerer:
         others = candidates.where(
             [(candidates.recipe(other).noise == "field") == (recipe.noise == "field") for other in candidates.trials]
         )
-        levels = (
-            nest(groups, others.labels, others.scores, graph.neighbors) if data.settings.refine else [(groups, None)]
-        )
+        levels: list[tuple[np.ndarray, int | None]] = [(groups, None)]
         isolated = tasks.Isolated(groups=[], distances=graph.distances, nearest_sampled=np.arange(len(labels)))
-        is_bounded = data.settings.groups or "n_groups" in candidates.scorer.problem.objective.needs(trial.metrics)
-        if data.settings.refine and not is_bounded:
-            isolated = await fits.compute(
-                tasks.find_isolated, view, data.features.matrix, data.counts, data.sampled, groups, hints
+        if data.settings.refine:
+            nesting = asyncio.create_task(
+                asyncio.to_thread(nest, groups, others.labels, others.scores, graph.neighbors)
             )
+            if not (data.settings.groups or "n_groups" in candidates.scorer.problem.objective.needs(trial.metrics)):
+                isolated = await fits.compute(
+                    tasks.find_isolated, view, data.features.matrix, data.counts, data.sampled, groups, hints
+                )
+            levels = await nesting
 
         def of_voters(labels: np.ndarray) -> np.ndarray:
             return by_size(with_isolated(data.sampled, labels, isolated.groups)[1])

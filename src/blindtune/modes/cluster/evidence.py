@@ -49,23 +49,26 @@ async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit, plaines
         work = (fits.fit(tasks.refit, *arguments, derive_seed(data.seed, "refit", number)) for number in range(count))
         return [refit.labels for refit in await all_in_order(work)]
 
-    sources = [(part, fit) for part in answer.parts for fit in part.fits]
+    async def stabilities_at(depth: int) -> list[Stability]:
+        """One for each part."""
+        sources = [(whole, whole.fits[depth]), *((part, part.fits[0]) for part in divisions)]
+        refits = await all_in_order(refits_of(*source) for source in sources)
+        return [
+            stability(tree.groups[depth][part.voters.labels], fit.labels, again)
+            for (part, fit), again in zip(sources, refits, strict=True)
+        ]
+
+    async def labelled() -> tuple[ClusterModel, Placed]:
+        model = answer.model([found.confidence for found in await stabilities_at(tree.level)])
+        return model, await label_rows(fits, model, answer.matrix, data.features.errors)
+
     # The preparation that parts the groups best need not show their valleys best.
     searched = data.features.matrix[data.sampled]
     names = dict.fromkeys(without_false_peaks(name, searched) for name in (winner.view.preparation, plainest))
     views = [replace(winner.view, preparation=name) for name in names]
-    refitting = all_in_order(refits_of(*source) for source in sources)
-    refits, splits = await asyncio.gather(refitting, _test(fits, data, answer, views))
-    by_level = []
-    for depth, groups in enumerate(tree.groups):
-        measured = [(whole, whole.fits[depth], refits[depth])]
-        measured += [
-            (part, part.fits[0], again) for part, again in zip(divisions, refits[len(whole.fits) :], strict=True)
-        ]
-        by_level.append([stability(groups[part.voters.labels], fit.labels, again) for part, fit, again in measured])
-
-    model = answer.model([found.confidence for found in by_level[tree.level]])
-    placed = await label_rows(fits, model, answer.matrix, data.features.errors)
+    (model, placed), splits, by_level = await asyncio.gather(
+        labelled(), _test(fits, data, answer, views), all_in_order(map(stabilities_at, range(len(tree.groups))))
+    )
     levels, texts = tree.groups[:, placed.leaves], data.features.texts
     recurrences = [_recurrences(answer, *pair) for pair in zip(tree.groups, by_level, strict=True)]
     of_cluster = {tree.leaves(group): value for group, value in recurrences[tree.level].items()}

@@ -55,6 +55,10 @@ class Split(Value):
     def pair(self) -> tuple[int, int, int]:
         return self.level, self.group, self.other
 
+    def opposite(self, level: int, group: int) -> int | None:
+        """The other group of the pair; None if this is a test of another level, whose groups have other numbers."""
+        return None if level != self.level else self.other if group == self.group else self.group
+
 
 def best_of_each_pair(splits: Sequence[Split]) -> list[Split]:
     """A pair may have been tested in two preparations. Both tests count in the correction, so either may be cited."""
@@ -68,6 +72,8 @@ class Group(Value):
     """In input rows. After a merge, a number has none."""
     p_value: float | None
     """For its separation from its nearest neighbour, allowing for every test."""
+    tested_against: int | None = None
+    """That neighbour. None where the p-value is the parent's."""
     recurrence: float | None
     description: Description
     batch_mixing: float | None = None

@@ -30,7 +30,7 @@ from blindtune.modes.cluster.maps import Maps
 from blindtune.modes.cluster.model import MODEL, ClusterModel
 from blindtune.modes.cluster.report.headline import headline
 from blindtune.modes.cluster.reproduce import reproduce_script
-from blindtune.modes.cluster.validation.separation import group_p_values
+from blindtune.modes.cluster.validation.separation import deciding_splits
 from blindtune.new_rows.baseline import BASELINE, Baseline
 from blindtune.new_rows.rules import Rules, find_rules
 from blindtune.reporting.group_summary import summarise_groups
@@ -78,7 +78,7 @@ class Results:
             tables={
                 "labels.csv": labels,
                 "labels.parquet": labels,
-                "embedding.csv": embedding_table(ids, self._placement, maps.clustered),
+                "embedding.csv": partial(embedding_table, ids, self._placement, maps.clustered),
                 "map.csv": map_table(features.id_name, features.ids, features.origin, flat),
                 "groups.csv": _groups_table(findings.levels, bool(features.batches)),
                 "markers.csv": _markers_table(findings.levels),
@@ -94,15 +94,15 @@ class Results:
                 FITTED_ROWS: FittedRows(X=maps.prepared, rows=features.first_rows[sampled]),
                 MODEL: self._model.model_copy(update={"names": [group.name for group in descriptions]}),
                 ENCODER: features.encoder,
-                BASELINE: Baseline.of(features, cluster),
+                BASELINE: partial(Baseline.of, features, cluster),
                 f"_state/fits/{WINNERS_MAP}.npz": Map(map=maps.clustered),
             },
             texts={
                 "reproduce.py": reproduce_script(self.data, self.answer, estimator),
                 "map.html": partial(map_page, features, flat, self._legend(findings), self.study_name),
-            }
-            | ({"rules.sql": self._rules.sql} if self._rules and self._rules.sql else {})
-            | ({"edits.toml": self._edits_text} if self.edits else {}),
+                **({"rules.sql": self._rules.sql} if self._rules and self._rules.sql else {}),
+                **({"edits.toml": self._edits_text} if self.edits else {}),
+            },
         )
 
     @cached_property
@@ -235,14 +235,15 @@ class Results:
 
     def _level(self, depth: int, labels: np.ndarray) -> Level:
         """`labels` are of the used input rows. Typical texts are the content of rows, and only map.html gets them."""
-        p_values, sizes = group_p_values(self.evidence.splits, self._model.tree, depth), np.bincount(labels + 1)[1:]
+        splits, sizes = deciding_splits(self.evidence.splits, self._model.tree, depth), np.bincount(labels + 1)[1:]
         mixings = [None] * len(sizes) if self._batches is None else mixing_by_group(labels, self._batches).tolist()
         groups = [
             Group(
                 parent=self._parents[depth][number],
                 size=sizes[number],
                 batch_mixing=mixings[number],
-                p_value=p_values.get(number),
+                p_value=splits[number].p_value if number in splits else None,
+                tested_against=splits[number].opposite(depth + 1, number) if number in splits else None,
                 recurrence=self.evidence.recurrences[depth].get(number),
                 description=description.model_copy(update={"examples": []}),
                 rule=self._rules.short.get(number) if self._rules and depth == self._model.level else None,

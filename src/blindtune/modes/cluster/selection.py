@@ -12,6 +12,8 @@ SHARPNESS = 25
 LEADERS = 40
 """Further candidates would have next to none."""
 MOST_FINALISTS = 16
+AS_GOOD = 0.995
+"""Two subsets cannot tell finer differences between finalists."""
 SHAPE_WEIGHT = 2 / 3
 CLOUD_AGREEMENT = 0.55
 """The reference clusterings seldom agree more than this with cuts through one large cloud."""
@@ -89,15 +91,25 @@ def leaders_merits(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return merits
 
 
-def steadiest(merits: np.ndarray, stabilities: np.ndarray) -> int:
+def steadiest(merits: dict[int, float], stabilities: dict[int, float]) -> int:
     """The finalist with the most merit times the root of its stability, which is how well new fits agree with it.
 
     Coarse groups are always steady, so a higher power would favour them. Of settings that tie, the middle one has
     most room on either side.
     """
-    worth = merits * np.sqrt(stabilities.clip(0))
-    tied = np.flatnonzero(worth == worth.max())
-    return int(tied[(len(tied) - 1) // 2])
+    worths = _worths(merits, stabilities)
+    tied = [place for place, worth in worths.items() if worth == max(worths.values())]
+    return tied[(len(tied) - 1) // 2]
+
+
+def is_settled(merits: dict[int, float], stabilities: dict[int, float]) -> bool:
+    """Whether the finalists whose stability is still unknown could at best tie with the steadiest of the others."""
+    unknown = [merit for place, merit in merits.items() if place not in stabilities]
+    return max(_worths(merits, stabilities).values()) >= AS_GOOD * max(unknown, default=0)
+
+
+def _worths(merits: dict[int, float], stabilities: dict[int, float]) -> dict[int, float]:
+    return {place: merits[place] * max(stability, 0) ** 0.5 for place, stability in stabilities.items()}
 
 
 def dense_groups(labels: np.ndarray, tried: np.ndarray) -> int | None:

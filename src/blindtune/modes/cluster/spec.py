@@ -83,6 +83,6 @@ CLUSTER = Mode(
     has_default_objective=True,
     prunes=True,
     starter=("cluster",),
-    method=8,
+    method=9,
     migrations={1: from_1, 2: from_2},
 )

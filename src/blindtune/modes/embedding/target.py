@@ -174,7 +174,7 @@ class EmbeddingTarget(MapTarget):
                 script=umap_script(self.umap_settings(best.params), self._seed(0), self.widest), corrections=corrections
             ),
             tables={
-                "embedding.csv": embedding_table(ids, rows, embedding),
+                "embedding.csv": partial(embedding_table, ids, rows, embedding),
                 "map.csv": map_table(features.id_name, features.ids, features.origin, points),
                 IDS: pa.table(ids),
             },

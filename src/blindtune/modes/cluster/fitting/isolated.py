@@ -17,7 +17,7 @@ LANDMARKS = 1_000
 MOAT = 1.5
 """Its outer edge, in radii of the set."""
 WHOLE = 0.85
-"""A set that holds this share of its group is that group, less some outliers."""
+"""With this share of its group inside that edge, a set is just the group's core. In many columns, cores are closed."""
 STOCK_REPEATS = 5
 EMBEDDING_WIDTH = 64
 KEPT_ROWS = 200
@@ -41,11 +41,13 @@ def isolated_groups(
     is_far = distances[:, 0] > REACH * np.quantile(distances[:, 0], 0.99, method="lower")
     repeated = np.flatnonzero(is_far & (counts[rows] >= FEWEST_ROWS))[:, None]
     for members in [*_closed_sets(neighbors), *repeated]:
-        in_sample = members[members < len(sampled)]
-        host = np.bincount(labels[in_sample] + 1, minlength=1).argmax()
-        if host and len(in_sample) >= WHOLE * np.sum(labels == host - 1):
+        centre = points[members].mean(axis=0)
+        away = np.linalg.norm(points - centre, axis=1)
+        radius = np.quantile(away[members], 0.99, method="higher")  # the largest grows with a set
+        host = np.bincount(labels[members[members < len(sampled)]] + 1, minlength=1).argmax()
+        if host and np.mean(away[: len(sampled)][labels == host - 1] <= MOAT * radius) >= WHOLE:
             continue
-        if len(members) == 1 or _has_moat(points[members], matrix, preparation):
+        if len(members) == 1 or _has_moat(centre, radius, matrix, preparation):
             found.append(rows[members])
     stock = np.setdiff1d(rows[_stock_answers(matrix[rows], counts[rows])], np.concatenate([[], *found]))
     return [*found, stock] if counts[stock].sum() >= FEWEST_ROWS else found
@@ -99,10 +101,8 @@ def _closed_sets(neighbors: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(parts == part) for part in np.flatnonzero(~is_open & (np.bincount(parts) >= FEWEST_ROWS))]
 
 
-def _has_moat(points: np.ndarray, matrix: np.ndarray, preparation: Any) -> bool:
+def _has_moat(centre: np.ndarray, radius: float, matrix: np.ndarray, preparation: Any) -> bool:
     """The farthest rows of one cloud are also each other's neighbours, but the cloud's other rows lie right beside."""
-    centre = points.mean(axis=0)
-    radius = np.quantile(np.linalg.norm(points - centre, axis=1), 0.99, method="higher")  # the largest grows with a set
     away = np.concatenate([np.linalg.norm(block - centre, axis=1) for block in prepared_blocks(preparation, matrix)])
     inside = np.sum(away <= radius)
     return bool(np.sum(away <= MOAT * radius) <= 1.1 * inside and 2 * inside < len(matrix))

@@ -34,15 +34,15 @@ def tree(levels: Sequence[Level], recommended: int, alpha: float, figure: Any) -
     axes, tops = figure.subplots(), dict[int | None, float]({None: 0.0})
     for depth, (level, heights) in enumerate(zip(levels, _heights(levels), strict=True)):
         below, colour = dict[int | None, float](), BLUE if depth + 1 == recommended else DARK_GREY
-        for number, group in level.numbered.items():
+        fill, groups = PALE_BLUE if depth + 1 == recommended else PALE_GREY, level.numbered
+        for number, group in groups.items():
             top, height = tops[group.parent], heights[number]
             below[number], tops[group.parent] = top, top + height
-            fill = PALE_BLUE if depth + 1 == recommended else PALE_GREY
-            face = fill if is_separated(group, alpha) else "white"
-            axes.bar(depth, height, 0.96, top, facecolor=face, edgecolor=colour)
             if height * figure.get_figheight() > 0.13:
                 label = f"{number} · {shortened(group.description.name, NAME_LENGTH)}"
-                axes.text(depth - 0.46, top + height / 2, label, va="center", fontsize=7.5)
+                axes.text(depth - 0.46, top + height / 2, label, va="center", fontsize=7.5, in_layout=False)
+        faces = [fill if is_separated(group, alpha) else "white" for group in groups.values()]
+        axes.bar(depth, heights[list(groups)], 0.96, list(below.values()), color=faces, edgecolor=colour)
         tops = below
     names = [f"level {number}{' (reported)' * (number == recommended)}" for number in range(1, len(levels) + 1)]
     axes.set(yticks=[], ylim=(1, 0), xlim=(-0.5, len(levels) - 0.5))

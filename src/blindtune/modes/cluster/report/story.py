@@ -121,14 +121,8 @@ class ClusterStory(Story):
 
     def _neighbour(self, number: int, words: str) -> str:
         """The `words`, with the group against which this one's p-value was taken; nothing if it has none."""
-        found = self._found
-        splits = [one for one in found.splits if one.level == found.level and number in (one.group, one.other)]
-        if not splits:
-            return ""
-        nearest = sorted(splits, key=lambda split: split.closeness)[-1]
-        if found.groups[number].p_value not in [one.p_value for one in splits if one.pair == nearest.pair]:
-            return ""  # it is that of a coarser level
-        return words.format(nearest.other if nearest.group == number else nearest.group)
+        other = self._found.groups[number].tested_against
+        return "" if other is None else words.format(other)
 
     def _proven_level(self) -> str:
         """Where some of the reported groups may be cuts, the finest level at which none is."""

@@ -57,16 +57,27 @@ class Candidates:
             has_background = np.array([self.recipe(trial).noise == "field" for trial in self.trials])
             pool = selection.Pool(self.labels, self.scores, has_background)
             merits = selection.finalists(pool, await self.scorer.references(fits), n_finalists or 1)
-        places, stabilities = list(merits), np.ones(len(merits))
-        if n_finalists and len(places) > 1:
-            settings = [self.trials[place].params for place in places]
-            again = await all_in_order(self.scorer.fit(fits, settings, subset) for subset in FINALISTS_SUBSETS)
-            agreements = [
-                [adjusted_rand(self.labels[place], fit.labels) for place, fit in zip(places, refits, strict=True)]
-                for refits in again
-            ]
-            stabilities = np.mean(agreements, axis=0)
-        return self.trials[places[selection.steadiest(np.array(list(merits.values())), stabilities)]]
+        stabilities = dict.fromkeys(merits, 1.0)
+        if n_finalists and len(merits) > 1:
+            # Each map must be fitted again, so those on the best one come first, and of equals on the cheapest.
+            maps = {place: self._map_of(self.trials[place]) for place in merits}
+            best = min(merits, key=lambda place: (-merits[place], maps[place][1].get("n_neighbors", 0)))
+            first = [place for place in merits if maps[place] == maps[best]]
+            stabilities = await self._stabilities(fits, first)
+            if not selection.is_settled(merits, stabilities):
+                stabilities = await self._stabilities(fits, list(merits))
+        return self.trials[selection.steadiest(merits, stabilities)]
+
+    def _map_of(self, trial: Trial) -> tuple[str, Params]:
+        return (recipe := self.recipe(trial)).preparation, recipe.umap
+
+    async def _stabilities(self, fits: Fits, places: list[int]) -> dict[int, float]:
+        settings = [self.trials[place].params for place in places]
+        again = await all_in_order(self.scorer.fit(fits, settings, subset) for subset in FINALISTS_SUBSETS)
+        return {
+            place: float(np.mean([adjusted_rand(self.labels[place], refit.labels) for refit in refits]))
+            for place, *refits in zip(places, *again, strict=True)
+        }
 
 
 @dataclass

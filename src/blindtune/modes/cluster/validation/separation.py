@@ -91,17 +91,18 @@ def within_batches(splits: Sequence[Split], levels: np.ndarray, batches: np.ndar
     return [split.model_copy(update={"p_raw": 1.0}) if follows_batch(split) else split for split in splits]
 
 
-def group_p_values(splits: Sequence[Split], levels: np.ndarray, depth: int) -> dict[int, float]:
-    """Each group's p-value is that of the pair with its nearest neighbour, or its parent's if it is all of that.
+def deciding_splits(splits: Sequence[Split], levels: np.ndarray, depth: int) -> dict[int, Split]:
+    """A group's p-value is that of the pair with its nearest neighbour, or its parent's if it is all of that.
 
     Otherwise a separated group would lose its proof when its neighbour is cut into parts that are too small to test.
     """
     ordered = sorted((split for split in splits if split.level == depth + 1), key=lambda split: split.closeness)
-    best = {split.pair: split.p_value for split in best_of_each_pair(ordered)}
+    best = {split.pair: split for split in best_of_each_pair(ordered)}
     found = {group: best[split.pair] for split in ordered for group in (split.group, split.other)}
-    for parent, p_value in group_p_values(splits, levels, depth - 1).items() if depth else ():
-        if len(children := np.unique(levels[depth][levels[depth - 1] == parent]).tolist()) == 1:
-            found[children[0]] = min(found.get(children[0], 1.0), p_value)
+    for parent, split in deciding_splits(splits, levels, depth - 1).items() if depth else ():
+        child, *others = np.unique(levels[depth][levels[depth - 1] == parent]).tolist() or [-1]
+        if child >= 0 and not others and (child not in found or split.p_value < found[child].p_value):
+            found[child] = split
     return found
 
 
