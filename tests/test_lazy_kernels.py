@@ -15,6 +15,13 @@ def third(x): return x / 3
 def double(x): return 2 * x
 @numba.njit
 def caller(x): return third(x)
+@numba.njit("f4(f4[::1])")
+def total(values):
+    result = numba.float32(0)
+    for index in range(len(values)): result += values[index]
+    return result
+@numba.njit(fastmath=True)
+def hasty(values): return total(values)
 """
 
 
@@ -38,3 +45,9 @@ def test_a_kernel_is_compiled_when_it_is_called_and_takes_only_its_stated_types(
 
 def test_a_kernel_that_another_calls_keeps_its_stated_types(library):
     assert library.caller(1.0) == float(np.float32(1 / 3))
+
+
+def test_a_kernel_does_not_take_the_fast_arithmetic_of_its_first_caller(library):
+    values = np.random.default_rng(0).normal(size=10_000).astype(np.float32)
+    library.hasty(values)
+    assert library.total(values) == values.cumsum()[-1]

@@ -152,3 +152,11 @@ def test_the_verdict_follows_its_p_value(p_raw, p_value, doubt, nulls, expected)
     )
     found = judge([split], doubt, copies, settings)
     assert (found.verdict, found.p_value, found.doubt) == expected
+
+
+def test_a_merge_at_one_level_leaves_the_tests_of_another_as_they_were():
+    rng, classes = np.random.default_rng(0), np.arange(600) % 4
+    matrix = (rng.normal(size=(600, 5)) + 3.5 * np.eye(4, 5)[classes]).round(1)
+    found = [splits(matrix, np.array([coarse, classes])) for coarse in (classes.clip(0, 2), classes.clip(0, 1))]
+    before, after = ([split.p_raw for split in splits if split.level == 2] for splits in found)
+    assert before == after and min(before) < 1

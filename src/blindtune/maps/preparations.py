@@ -33,8 +33,8 @@ STEPS = {
     "model": "keeping only the sentence model's vectors",
     "pieces": "keeping only the TF-IDF of pieces of words",
     "local": "whitened by the differences between near neighbours",
-    "components": f"reduced to half as many principal components, {COMPONENTS} at most",
-    "axes": f"reduced to {AXES} principal components",
+    "components": f"reduced to principal components ({COMPONENTS}, or half the number of columns if fewer)",
+    "axes": f"reduced to at most {AXES} principal components",
     "cosine": "with each row scaled to unit length, so that only its direction counts",
 }
 ENDINGS = ("", "+local", "+cosine", "+components", "+components+cosine", "+cosine+components", "+axes", "+cosine+axes")

@@ -68,8 +68,11 @@ def _marker(*arguments: str) -> Path:
     )
 
 
-def _once(*arguments: str) -> None:
-    """The first to come compiles, in a process of its own, so that every fit runs code loaded from the cache."""
+def _warm_up_once(*arguments: str) -> None:
+    """The first to come compiles, in a process of its own, so that the fits run code loaded from the cache.
+
+    If the helper fails, the other process compiles its part too.
+    """
     if not (marker := _marker(*arguments)).exists():
         with FileLock(marker.with_suffix(".lock")):
             if not marker.exists():
@@ -116,4 +119,4 @@ def compile_for(rows: int, settings: Params) -> None:
     """Only what a fit of that many rows needs. Empty settings are no fit."""
     if settings:
         import_umap()
-        _once(*_warm_up(rows, settings))
+        _warm_up_once(*_warm_up(rows, settings))

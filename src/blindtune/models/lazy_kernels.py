@@ -12,6 +12,9 @@ import numba
 from numba import njit
 from numba.core.sigutils import is_signature
 
+UNSTATED: dict[str, Any] = {"fastmath": False, "error_model": "python"}
+"""numba's defaults. Unless they are stated, a kernel takes them from whichever kernel calls it first."""
+
 
 def import_lazily(name: str) -> None:
     numba.njit = _lazy_njit
@@ -27,11 +30,11 @@ def _lazy_njit(*arguments: Any, **options: Any) -> Any:
         return njit(*arguments, **options)
 
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel: Any = njit(**options)(function)
+        kernel: Any = njit(**UNSTATED | options)(function)
 
         def compile_stated(_: object) -> Any:
             """numba asks for the types of a call, and then calls what it gets."""
-            del kernel.compile
+            del kernel.compile  # numba's own method shows again
             for signature in stated if isinstance(stated, list) else [stated]:
                 kernel.compile(signature)
             kernel.disable_compile()

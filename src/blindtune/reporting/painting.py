@@ -11,7 +11,7 @@ from blindtune.reporting.drawing import Rendered, render
 from blindtune.reporting.search_figures import SEARCH_FIGURES
 
 FEW_PICTURES = 4
-"""These are drawn before a worker has loaded matplotlib."""
+"""This process draws so few in less time than a worker needs to load matplotlib."""
 Finish = Callable[[], list[Rendered]]
 Painter = Callable[[Sequence[Picture]], Finish]
 """Takes on pictures, and gives a way to have them finished."""
@@ -43,10 +43,11 @@ def helped_by(workers: Workers) -> Iterator[Painter]:
         jobs = [queue.submit(lambda one: workers.submit(_render, one).result(), picture) for picture in pictures]
 
         def finish() -> list[Rendered]:
-            here = {
-                job: render(picture) for job, picture in zip(jobs[::-1], pictures[::-1], strict=True) if job.cancel()
-            }
-            return [here[job] if job in here else job.result() for job in jobs]
+            drawn = {}
+            for job, picture in zip(jobs[::-1], pictures[::-1], strict=True):
+                # A job can be cancelled until the worker has begun it. One that failed there is drawn here too.
+                drawn[job] = render(picture) if job.cancel() or job.exception() else job.result()
+            return [drawn[job] for job in jobs]
 
         return finish
 

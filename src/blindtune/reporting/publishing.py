@@ -49,7 +49,7 @@ def publish_partial(folder: StudyFolder, record: Record, *, wait: bool) -> None:
 def publish_final(folder: StudyFolder, record: Record, outcome: Outcome | None, painter: Painter) -> Record:
     with folder.publishing():
         tables, arrays, texts = (outcome.tables, outcome.values, outcome.texts) if outcome else ({}, {}, {})
-        if FIGURE_DATA in arrays:
+        if FIGURE_DATA in arrays:  # the report reads it
             folder.save_value(FIGURE_DATA, _made(arrays[FIGURE_DATA]))
         finish_report = _begin_report(folder, record, painter)
         for name, table in tables.items():

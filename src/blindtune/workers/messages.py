@@ -1,4 +1,4 @@
-"""Tasks and results on the line to a worker. `Connection.send` copies a large array several times, and this once."""
+"""Tasks and results on the line to a worker. Arrays are streamed as they are, since `Connection.send` copies them."""
 
 import pickle
 from multiprocessing.connection import Connection

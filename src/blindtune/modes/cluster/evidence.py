@@ -1,7 +1,8 @@
 """Gathering the evidence for an answer: its refits, the group of every row, and the test of separation."""
 
-import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -66,9 +67,8 @@ async def gather(fits: Fits, data: Dataset, answer: Answer, winner: Fit, plaines
     searched = data.features.matrix[data.sampled]
     names = dict.fromkeys(without_false_peaks(name, searched) for name in (winner.view.preparation, plainest))
     views = [replace(winner.view, preparation=name) for name in names]
-    (model, placed), splits, by_level = await asyncio.gather(
-        labelled(), _test(fits, data, answer, views), all_in_order(map(stabilities_at, range(len(tree.groups))))
-    )
+    work: list[Awaitable[Any]] = [labelled(), _test(fits, data, answer, views)]
+    (model, placed), splits, *by_level = await all_in_order([*work, *map(stabilities_at, range(len(tree.groups)))])
     levels, texts = tree.groups[:, placed.leaves], data.features.texts
     recurrences = [_recurrences(answer, *pair) for pair in zip(tree.groups, by_level, strict=True)]
     of_cluster = {tree.leaves(group): value for group, value in recurrences[tree.level].items()}

@@ -36,7 +36,10 @@ def dependence_sentences(found: Findings) -> Iterator[str]:
     first, *others = found.influences[:NAMED_FEATURES]
     leading = [first, *(influence for influence in others if influence.share >= NOTABLE_SHARE)]
     named = ", ".join(f"{one.column} ({one.share:.0%}{_weight(one)})" for one in leading)
-    yield f"The differences between the groups owe most to {named}."
+    if first.share >= NOTABLE_SHARE:
+        yield f"The differences between the groups owe most to {named}."
+    else:
+        yield f"The differences between the groups are spread over many columns. The largest part is that of {named}."
     if idle := [influence.column for influence in found.influences if influence.weight < NEGLIGIBLE]:
         yield f"These columns were given next to no weight: {listing(idle)}."
 

@@ -96,7 +96,8 @@ class _Column:
         self._distinct, weights = np.unique(np.repeat(values, counts), return_counts=True)
         has_few = len(self._distinct) <= FEW_VALUES
         self._end = 0 if weights[0] >= weights[-1] else len(weights) - 1
-        has_pile = not has_few and PILE * weights.sum() <= weights[self._end] >= 5 * np.median(weights)
+        piled = weights[self._end]
+        has_pile = not has_few and piled >= PILE * weights.sum() and piled >= 5 * np.median(weights)
         self.pile = has_pile & (values == self._distinct[self._end])
         self.is_flag, self.is_mostly_lowest = len(weights) <= 2, 2 * weights[0] > weights.sum()
         self.is_coarse = self.pile | has_few

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.random import default_rng
 
 from blindtune.metrics.batches import mixing
 from blindtune.metrics.groups import majority, vote
@@ -59,6 +60,7 @@ def separate(
 
     valleys: list[list[Valley]] = [[] for _ in pairs]
     for drawing, held_out in _partitions(searched, np.flatnonzero(free), rng) if pairs else ():
+        blur_seed = rng.integers(2**32)  # each pair starts from it, so that its test does not depend on the others
         drawn, tested = points[searched[drawing]], points[held_out]
         nearest = nearest_others(drawn, np.clip(len(drawn) // 8, 3, 10))[0]
         (pieces,) = leiden_groups(drawn, nearest, [{"resolution": PIECE_RESOLUTION}])
@@ -66,8 +68,8 @@ def separate(
         groups = [majority(pieces, labels[drawing])[pieces] for labels in levels]
         sides = [(Labelled(drawn, labels), Labelled(tested, vote(labels[voters]))) for labels in groups]
         for found, (depth, first, second, _) in zip(valleys, pairs, strict=True):
-            found.append(held_out_valley(*sides[depth], (first, second), observed.steps, rng))
-    unfolding = Unfolding(graph, rng)
+            found.append(held_out_valley(*sides[depth], (first, second), observed.steps, default_rng(blur_seed)))
+    unfolding = Unfolding(graph, int(rng.integers(2**32)))
     return [_split(pair, found, unfolding, levels[pair[0]]) for pair, found in zip(pairs, valleys, strict=True)]
 
 

@@ -18,10 +18,10 @@ SEAM, SHEET_SEAM = 0.7, 0.35
 class Unfolding:
     """The `graph` has a row of distances for each point, to the same number of neighbours."""
 
-    def __init__(self, graph: Any, rng: np.random.Generator) -> None:
+    def __init__(self, graph: Any, seed: int) -> None:
         from scipy.sparse.csgraph import connected_components
 
-        self._graph, self._both_ways, self._rng = graph, graph.maximum(graph.T).astype(np.float64), rng
+        self._graph, self._both_ways, self._seed = graph, graph.maximum(graph.T).astype(np.float64), seed
         self._islands = connected_components(self._both_ways)[1]
         self._middles: dict[bytes, np.ndarray] = {}
 
@@ -64,7 +64,8 @@ class Unfolding:
     def _squares_from_middle(self, rows: np.ndarray) -> np.ndarray:
         """A group is in several pairs, and often at several levels."""
         if (key := rows.tobytes()) not in self._middles:
-            remoteness = np.mean(self._distances(self._rng.choice(rows, LANDMARKS))[:, rows] ** 2, axis=0)
+            landmarks = np.random.default_rng(self._seed).choice(rows, LANDMARKS)
+            remoteness = np.mean(self._distances(landmarks)[:, rows] ** 2, axis=0)
             middle = rows[np.argsort(remoteness, kind="stable")[:LANDMARKS]]
             self._middles[key] = np.mean(self._distances(middle) ** 2, axis=0)
         return self._middles[key]
