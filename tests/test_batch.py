@@ -135,6 +135,7 @@ def test_another_target_of_numba_counts_as_not_compiled(tmp_path, name):
     assert (said(marked), said(asked), said(asked, **{name: "other"})) == ("", "True", "False")
 
 
+@pytest.mark.slow
 def test_the_helper_in_compiling_runs_with_this_umap():
     # A study ignores its failure, which would only make every first run slower.
     command = [sys.executable, "-m", "blindtune.models.warm_up", "1500", "{}", "helper"]

@@ -198,6 +198,7 @@ def test_local_whitening_makes_the_spread_within_groups_round():
     assert np.linalg.cond(np.cov(local.T)) < np.linalg.cond(np.cov(standard.T)) / 8
 
 
+@pytest.mark.slow
 def test_approximate_neighbours_are_nearly_the_exact_ones(monkeypatch):
     rows = np.random.default_rng(0).normal(size=(600, 12)).astype(np.float32)
     exact = neighbors.neighbors_within(rows, 15)[0]
