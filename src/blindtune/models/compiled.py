@@ -76,8 +76,9 @@ def _warm_up_once(*arguments: str) -> None:
     if not (marker := _marker(*arguments)).exists():
         with FileLock(marker.with_suffix(".lock")):
             if not marker.exists():
-                with subprocess.Popen([*(command := [sys.executable, "-P", *arguments]), "helper"]):
+                with subprocess.Popen([*(command := [sys.executable, "-P", *arguments]), "helper"]) as helper:
                     subprocess.run(command, check=True)
+                    helper.kill()
                 marker.touch()
 
 

@@ -1,6 +1,7 @@
 """A program that has umap-learn compile the kernels of one kind of fit: `warm_up ROWS SETTINGS_AS_JSON [helper]`.
 
-Two of them run side by side, and share numba's cache. The helper compiles the layout, which comes last in a fit.
+Two of them run side by side, and share numba's cache. One begins with the layouts, whose large kernels come last in a
+fit. Meanwhile its helper compiles the many small ones that come first.
 """
 
 import json
@@ -61,13 +62,12 @@ def main(rows: int, settings: Params, is_helper: bool) -> None:
     import_umap()
     matrix = np.random.default_rng(0).normal(size=(rows, 12)).astype(np.float32)
     is_coarsened = settings.get("init") in (None, "recursive") and rows >= COARSENED_FROM
-    if is_helper:
-        later_stages(matrix, is_coarsened)
-        return
-    if is_coarsened:  # the fits would otherwise come to the coarse layout before the helper is through with it
+    if is_helper and is_coarsened:
         from umap.label_prop import procrustes_align
 
-        procrustes_align(matrix, matrix)
+        procrustes_align(matrix, matrix)  # it follows the coarse layout, which the helper is not meant to reach
+    if not is_helper and settings.keys() <= {"init"}:  # other settings have other layouts
+        later_stages(matrix, is_coarsened)
     whole_fits(matrix, settings)
 
 
