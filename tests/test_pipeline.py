@@ -8,6 +8,7 @@ import pytest
 from helpers import cli, pipeline, read_csv, read_json, wait_for
 
 import blindtune
+from blindtune.api.running import plan
 from blindtune.api.starting import write_starter
 from blindtune.errors import InputError, StudyFailed
 from blindtune.reporting.importances import importances
@@ -143,6 +144,14 @@ def test_settings_behind_a_switch_are_not_said_never_to_matter(tmp_path):
     run = pipeline(tmp_path, "report(m=2 if settings['on'] else x)", space=space, base={"x": 0.5, "on": False})
     answer = " ".join(blindtune.run(run).answer())
     assert "x, y made no difference" in answer and "never changed" not in answer
+
+
+@pytest.mark.parametrize(("base", "is_said"), [({}, True), ({"on": True}, False)])
+def test_an_unset_switch_is_named_where_it_changes_the_complexity_of_trial_0(tmp_path, base, is_said):
+    space = {"on": {"type": "bool"}, "x": {"type": "float", "low": 0, "high": 1, "depends_on": "on"}}
+    objective = {"weights": {"m": 1.0, "parameter_complexity_penalty": -0.25}}
+    run_file = pipeline(tmp_path, "report(m=1)", space=space, objective=objective, base=base)
+    assert any("leave on unset" in note for note in plan(run_file).record.notes) == is_said
 
 
 def test_pareto_takes_directions_from_the_weights(tmp_path):

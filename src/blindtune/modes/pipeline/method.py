@@ -23,8 +23,9 @@ BLOCKS = {"time_blocks": "disjoint blocks of time", "backend_holdout": "disjoint
 
 def method(record: Record, best: Trial, test: Rescore | None) -> str:
     ranges = "; ".join(f"{name} ({parameter.summary()})" for name, parameter in record.space.items())
+    start = settings_text(record.trials[0].params) if record.trials[0].params else "the program's own defaults"
     sentences = [
-        f"The search covered {ranges}, and started from {settings_text(record.trials[0].params)}.",
+        f"The search covered {ranges}, and started from {start}.",
         *_scoring(record, best),
         *(_choice(record, best, test) if test else ()),
     ]

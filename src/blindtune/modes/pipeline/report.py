@@ -25,7 +25,7 @@ TESTED = {
     None: "on {} folds",
 }
 SCOPES = {
-    "blocks": "It should carry over to more data of the same kind.",
+    "blocks": "It should carry over to more data of the same kind, but on all the rows its size may be very different.",
     "seeds": "That holds for the data that the program ran on; other data was not tested.",
     None: "An earlier release made this test. Where its folds share rows, it can mistake luck for a gain.",
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 from blindtune.config.loader import Config
 from blindtune.config.parsing import flatten
 from blindtune.contracts import Fits, Given, Outcome, Searched, Session, Target
-from blindtune.errors import suggest
+from blindtune.errors import listing, suggest
 from blindtune.model import Measurement, Metrics, Params, Trial
 from blindtune.modes.pipeline.budget import Reserve
 from blindtune.modes.pipeline.command import Command
@@ -54,7 +54,7 @@ class PipelineTarget(Target):
             self.objective.check_metrics(known, config.objective_source)
         self.directions = known | self.objective.directions
         self.fits_per_trial = 1 if config.run.search.prune else self._runs_a_trial  # that run at once
-        self.notes, self.inputs = self._program.notes, self._program.inputs.digests()
+        self.notes, self.inputs = [*self._program.notes, *self._unknown_switches()], self._program.inputs.digests()
         self.context, self.environment = Site(self._program, folder), {}
 
     def _choose_program(self, given: Given) -> Program:
@@ -77,6 +77,17 @@ class PipelineTarget(Target):
             if (parameter.type == "fixed" or name in base) and (gate_unknown or self.space.is_active(name, point)):
                 point[name] = parameter.value if parameter.type == "fixed" else base[name]
         return self.space.locate(point)
+
+    def _unknown_switches(self) -> list[str]:
+        """The program has a default for a switch that its config leaves unset, but we cannot know it."""
+        switches = {parameter.depends_on or "" for parameter in self.space.parameters.values()} - {""}
+        unset = sorted(name for name in switches - self.defaults.keys() if self.space.is_active(name, self.defaults))
+        if not (unset and self.objective.weights.get(COMPLEXITY)):
+            return []
+        return [
+            f"Your settings leave {listing(unset)} unset, so {COMPLEXITY} takes that for off in trial 0. If the "
+            "program's default is on, say so in pipeline.defaults, or trial 0 gets a lead that it has not earned."
+        ]
 
     def _reserve(self, run_budget: int | None) -> Reserve:
         scorer, folds = self._scorer, self._config.folds
