@@ -40,10 +40,11 @@ def commands(table, options):
         return [sys.executable, "-c", f"import blindtune; path = '{path}'; {READERS[path.suffix]}; {reading}{code}"]
 
     def search(out, path=table, flags=(), keywords="", of_estimator="", of_fit=""):
+        fitted = f"blindtune.ClusterSearch({of_estimator}).fit(data, {of_fit})"
         return {
             "command": [*BLINDTUNE, "run", path, *options, *flags, "--out", out],
             "API": python(f"blindtune.run(data, '{out}_api', {keywords}).labels()", path),
-            "estimator": python(f"blindtune.ClusterSearch({of_estimator}).fit(data, {of_fit})", path),
+            "estimator": python(f"import joblib; joblib.dump({fitted}, '{out}.joblib')", path),
         }
 
     def by_column(key, name):
@@ -59,6 +60,7 @@ def commands(table, options):
         "apply": lambda: {
             "command": [*BLINDTUNE, "apply", "study", table, "--out", "placed.csv"],
             "API": python(f"{opened}.apply_with_drift(data)"),
+            "estimator": python("import joblib; joblib.load('study.joblib').predict(data)"),
         },
         "export": lambda: {"command": [*BLINDTUNE, "export", "study", "--to", "all.csv"]},
         "revise": lambda: {
